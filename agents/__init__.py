@@ -1,0 +1,1 @@
+"""What an agent knows: estimators, update rules, triggers, its copies and its process."""

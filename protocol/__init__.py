@@ -1,0 +1,1 @@
+"""What agents and the coordinator agree on: settings, messages, functions and streams."""

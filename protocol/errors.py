@@ -1,0 +1,21 @@
+"""Errors that are shown to users without a traceback. Each says whose fault it was."""
+
+
+class HushnetError(Exception):
+    """The base of every error that hushnet raises on purpose."""
+
+    exit_status = 1
+
+
+class InputError(HushnetError, ValueError):
+    """A setting, file or address that the user gave cannot be used."""
+
+    exit_status = 2
+
+
+class RunError(HushnetError):
+    """A run could not go on. What it had recorded stays readable."""
+
+
+class WireError(HushnetError):
+    """A peer sent something that is not a valid message."""
