@@ -1,0 +1,1 @@
+"""hushnet's benchmarks. Run them from the root of a checkout: `python -m benchmarks --help`."""
