@@ -14,7 +14,7 @@ from benchmarks.peers.options import rank_options
 
 class Exchange:
     def __init__(self, world: MPI.Intracomm) -> None:
-        self.agents = world.size
+        self.agents: int = world.size
         self.outbox = np.empty(DIMENSION)
         self.inbox = np.empty((world.size, DIMENSION))
         # MPI keeps the order between two ranks, so a message needs no round number.
