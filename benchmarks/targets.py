@@ -18,6 +18,8 @@ DELIVERY_RULES = ["on-trigger", "catch-up"]
 RATE = "rounds/s"
 # Two programs on different random streams agree this closely, unless their work differs.
 AGREEMENT = 0.1
+# By this round the paper's graph has used every link, so MPI has opened them all.
+WARM_UP = 100
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,9 @@ class Plan:
         return self.size(100, 8)
 
     @property
-    def window(self) -> tuple[int, float]:
-        """Rounds of warm-up, in which 99% of the links are used, and seconds of measurement."""
-        return 50, self.size(10.0, 1.0)
+    def seconds(self) -> float:
+        """How long a networked run's rate is measured."""
+        return self.size(10.0, 1.0)
 
 
 def simulator(plan: Plan) -> Iterator[Row]:
@@ -137,7 +139,7 @@ def packed(plan: Plan) -> Iterator[Row]:
 def thousand(plan: Plan) -> Iterator[Row]:
     """1,000 agents on the network, in four processes, on the paper's graph at τ0 = 0."""
     agents = plan.size(1000, 200)
-    rate, startup, memory = _testbed(plan, agents, ALWAYS_SEND, packing=agents // 4)
+    rate, startup, memory = _testbed(plan, agents, ALWAYS_SEND, packing=agents // 4, warm_up=5)
     what = f"{agents:,} agents in 4 processes, τ0 = 0"
     yield Row(what, RATE, rate)
     yield Row(f"{what}: start-up", "s", startup)
@@ -217,14 +219,16 @@ def _same_work(
     return theirs
 
 
-def _testbed(plan: Plan, agents: int, settings: Settings, packing: int) -> list[Figure]:
+def _testbed(
+    plan: Plan, agents: int, settings: Settings, packing: int, warm_up: int = WARM_UP
+) -> list[Figure]:
     settings = {**settings, "agents": agents}
-    return _figures(partial(contenders.watch_testbed, settings, packing, *plan.window))
+    return _figures(partial(contenders.watch_testbed, settings, packing, warm_up, plan.seconds))
 
 
 @cache
 def _ranks(plan: Plan, package: str) -> list[Figure]:
-    return _figures(partial(plan.peers.watch_ranks, package, plan.processes, *plan.window))
+    return _figures(partial(plan.peers.watch_ranks, package, plan.processes, WARM_UP, plan.seconds))
 
 
 def _figures(measure: Callable[[], Steady]) -> list[Figure]:

@@ -54,7 +54,7 @@ def draw_graph(rng: np.random.Generator, agents: int, t: int) -> NDArray[np.bool
 
 
 def uniform_weights(adjacent: NDArray[np.bool_]) -> Array:
-    weights: Array = adjacent * (1 / len(adjacent))
+    weights = adjacent * np.float64(1 / len(adjacent))
     np.fill_diagonal(weights, 1 - weights.sum(axis=1))
     return weights
 
