@@ -1,0 +1,54 @@
+"""The event-triggered broadcast that every algorithm shares."""
+
+import numpy as np
+
+from agents.algorithm import State
+from agents.codecs import Codec
+from agents.triggers import Proposal, Trigger
+from protocol.arrays import Array
+
+
+class Broadcaster:
+    """Keeps x̂ (`broadcast`) as the receivers decode it, so that all mix the same numbers."""
+
+    def __init__(
+        self, trigger: Trigger, codec: Codec, agents: range, longest_silence: int | None
+    ) -> None:
+        self.codec = codec
+        self._trigger, self._agents, self._longest_silence = trigger, agents, longest_silence
+
+    def start(self, value: Array) -> State:
+        decoded, size = self.codec.round_trip(value)
+        state = {
+            **self._trigger.start(self._agents),
+            "triggered": np.full(len(value), self._trigger.speaks_first),
+            "broadcast": decoded,
+            "payload_size": np.full(len(value), size),
+        }
+        if not self.codec.exact:
+            state["unencoded"] = value
+        if self._longest_silence is not None:
+            state["silence"] = np.zeros(len(value), np.int64)
+        return state
+
+    def check(self, state: State, proposal: Proposal) -> State:
+        """Run the trigger check. Where it fires, the proposed value becomes x̂."""
+        triggered, changes = self._trigger.check(state, proposal)
+        if self._longest_silence is not None:
+            triggered = triggered | (state["silence"] >= self._longest_silence)
+            changes["silence"] = np.where(triggered, 0, state["silence"] + 1)
+        decoded, size = self.codec.round_trip(proposal.value)
+        rows = triggered[:, None]
+        changes["triggered"] = triggered
+        changes["broadcast"] = np.where(rows, decoded, state["broadcast"])
+        if not self.codec.exact:
+            changes["unencoded"] = np.where(rows, proposal.value, state["unencoded"])
+        sizes = state["payload_size"]
+        changes["payload_size"] = (
+            sizes if isinstance(size, int) else np.where(triggered, size, sizes)
+        )
+        return changes
+
+    def payloads(self, state: State) -> list[bytes]:
+        """Each agent's last publication, as it goes on the wire."""
+        return self.codec.encode(state["broadcast" if self.codec.exact else "unencoded"])

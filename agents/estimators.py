@@ -1,0 +1,87 @@
+"""Subgradient estimators (Section III-A), with the feedback model and delay as settings."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.algorithm import Round, State
+from protocol.arrays import Array
+from protocol.brief import Brief
+
+
+class Estimates(NamedTuple):
+    # ∂f(x): (k, p)
+    loss_gradient: Array
+    # [g(x)]₊: (k, m)
+    violation: Array
+    # ∂[g(x)]₊, one row for each constraint: (k, m, p)
+    violation_gradient: Array
+
+
+class Estimator:
+    """With h standing for f or [g]₊, and u uniform on the sphere:
+
+    two-point   (p/δ)·(h(x + δu) − h(x))·u
+    one-point   (p/δ)·h(x + δu)·u, and [g(x + δu)]₊ stands in for [g(x)]₊
+    gradient    ∂h(x)
+
+    With a delay of d, round t uses the estimates of round t − d, and zeros before there are any.
+    """
+
+    def __init__(self, brief: Brief, *, clip: bool = True) -> None:
+        """Without `clip`, the estimates are of g itself."""
+        self._loss_model, self._constraint_model = brief.algorithm.feedback_models()
+        loss_delay, constraint_delay = brief.algorithm.delays()
+        p, m = brief.task.dimension, brief.task.constraints
+        queues = {
+            "loss_gradient": (loss_delay, p),
+            "violation": (constraint_delay, m),
+            "violation_gradient": (constraint_delay, m, p),
+        }
+        self._queues = {name: shape for name, shape in queues.items() if shape[0]}
+        self._clip = clip
+
+    def start(self, agents: int) -> State:
+        return {name: np.zeros((agents, *shape)) for name, shape in self._queues.items()}
+
+    def estimate(self, state: State, now: Round, x: Array, delta: float) -> tuple[Estimates, State]:
+        """The estimates at x, and the state that holds those which are still on their way."""
+        u = now.direction
+        points = np.concatenate((x, x + delta * u), axis=1).reshape(len(x), 2, -1)
+        scaled = (x.shape[1] / delta) * u
+        estimates = Estimates(
+            self._loss(now, points, scaled), *self._constraints(now, points, scaled)
+        )
+        if not self._queues:
+            return estimates, {}
+        waiting = {
+            name: np.concatenate((state[name][:, 1:], getattr(estimates, name)[:, None]), axis=1)
+            for name in self._queues
+        }
+        due = {name: state[name][:, 0].copy() for name in self._queues}
+        return estimates._replace(**due), waiting
+
+    def _loss(self, now: Round, points: Array, scaled: Array) -> Array:
+        if self._loss_model == "gradient":
+            return now.oracle.loss_gradient(points[:, 0])
+        if self._loss_model == "one-point":
+            change = now.oracle.loss(points[:, 1:])
+        else:
+            values = now.oracle.loss(points)
+            change = values[:, 1:] - values[:, :1]
+        gradient: Array = change * scaled
+        return gradient
+
+    def _constraints(self, now: Round, points: Array, scaled: Array) -> tuple[Array, Array]:
+        model = self._constraint_model
+        if model != "two-point":
+            points = points[:, :1] if model == "gradient" else points[:, 1:]
+        values = now.oracle.constraints(points)
+        if self._clip:
+            values = np.maximum(values, 0.0)
+        level = values[:, 0]
+        if model == "gradient":
+            gradient = now.oracle.constraint_gradient(points[:, 0])
+            return level, gradient * (level > 0)[..., None] if self._clip else gradient
+        change = level if model == "one-point" else values[:, 1] - level
+        return level, change[:, :, None] * scaled[:, None]

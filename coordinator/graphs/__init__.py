@@ -1,0 +1,30 @@
+"""Who can hear whom in each round."""
+
+from coordinator.graphs import drawn, regular
+from coordinator.graphs.graph import Topology
+from protocol.scenario import Scenario
+from protocol.settings import graphs
+
+
+def build_topology(scenario: Scenario) -> Topology:
+    seed, n, weights = scenario.seed, scenario.agents, scenario.graph.weights
+    match scenario.graph:
+        case graphs.PaperGraph(probability=probability, epoch=epoch):
+            paper = drawn.RandomPairs(seed, n, probability, weights, chained=True)
+            # Any four epochs in a row hold the whole chain.
+            paper.window = 3 * epoch + 1
+            return paper
+        case graphs.RandomGraph(directed=True, probability=probability):
+            return drawn.RandomCycles(seed, n, probability)
+        case graphs.RandomGraph(probability=probability):
+            return drawn.RandomPairs(seed, n, probability, weights, chained=False)
+        case graphs.GeometricGraph(radius=radius, moving=moving):
+            geometric = drawn.Geometric(seed, n, radius, weights)
+            return geometric if moving else geometric.standing_still()
+        case graphs.RingGraph(directed=directed):
+            return regular.ring(n, weights, directed=directed)
+        case graphs.GridGraph(columns=columns):
+            return regular.grid(n, weights, columns)
+        case graphs.CompleteGraph():
+            return regular.complete(n, weights)
+    raise NotImplementedError(scenario.graph.kind)

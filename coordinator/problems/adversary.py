@@ -1,0 +1,67 @@
+"""What every problem provides."""
+
+from typing import Any
+
+from protocol.arrays import Array, Arrays
+from protocol.brief import Task
+from protocol.errors import InputError
+from protocol.functions import LinearModel
+from protocol.settings.problems import ProblemSettings
+
+MAX_NUMBERS_PER_ROUND = 50_000_000
+
+
+class Adversary:
+    """Chooses every agent's functions, as the arrays that the task's family evaluates."""
+
+    # A reactive adversary is asked for one round at a time, in order, and `observe`s each.
+    reactive = False
+    # False if only the agents know the functions, so that (1) and (2) cannot be computed.
+    knows_functions = True
+    # The names of the per-round figures that `measure` gives, each with a label and unit.
+    measures: tuple[tuple[str, str], ...] = ()
+
+    def __init__(self, task: Task, agents: int, rounds: int, numbers_per_agent: int) -> None:
+        """`agents` and `rounds` are the scenario's, unless the problem's data decides them."""
+        if agents * numbers_per_agent > MAX_NUMBERS_PER_ROUND:
+            raise InputError(
+                f"the problem needs {agents * numbers_per_agent:,} numbers in each round, and the "
+                f"limit is {MAX_NUMBERS_PER_ROUND:,}; lower agents, dimension or samples"
+            )
+        self.task, self.agents, self.rounds = task, agents, rounds
+        self.numbers_per_round = agents * numbers_per_agent
+
+    def draw(self, first: int, count: int) -> Arrays:
+        """The functions of `count` rounds from round `first`: C-ordered, (count, n, ...).
+
+        A round's arrays are the same whatever `first` and `count` are.
+        """
+        raise NotImplementedError
+
+    def observe(self, t: int, x: Array) -> None:
+        """Round t is over, and these were its decisions."""
+
+    def measure(self, first: int, functions: Arrays, x: Array) -> Arrays:
+        """The problem's own figures for some rounds, each (count,). x is (count, n, p)."""
+        return {}
+
+    def findings(self, t: int, x: Array) -> dict[str, Any]:
+        """What the summary should hold after round t, whose decisions were x.
+
+        Values are JSON. A list of sentences under "notes" is printed.
+        """
+        return {}
+
+
+def task_of(
+    settings: ProblemSettings, dimension: int, constraints: int, model: LinearModel | None
+) -> Task:
+    return Task(
+        dimension=dimension,
+        constraints=constraints,
+        domain=settings.domain,
+        radius=settings.radius,
+        start=settings.start,
+        model=model,
+        own=None if model else settings,
+    )

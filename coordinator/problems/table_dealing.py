@@ -1,0 +1,102 @@
+"""Which agent gets which row in which round, with an account of every row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from coordinator.files.observations import Observations
+from coordinator.files.text import fold, listing
+from protocol.arrays import Array
+from protocol.errors import InputError
+from protocol.settings.files import TableProblem
+
+
+@dataclass(frozen=True)
+class Deal:
+    """The usable observations of one pass through the table, in the order of their rounds."""
+
+    values: Array
+    rounds: Array
+    seats: Array  # agent * samples + sample
+    length: int  # rounds in a pass
+    counts: dict[str, int]
+
+
+def rounds_in(observations: Observations, agents: int, samples: int) -> int:
+    each_round = samples * (1 if observations.sites else agents)
+    return int(observations.position.max()) // each_round + 1
+
+
+def deal(
+    table: TableProblem,
+    observations: Observations,
+    names: Sequence[str] | None,
+    agents: int,
+    rounds: int,
+) -> Deal:
+    length = rounds_in(observations, agents, table.samples)
+    if rounds > length and not table.repeat:
+        raise InputError(
+            f"{table.path.name} has rows for {length} rounds of {agents} agents, not {rounds}. "
+            "Leave rounds unset, or set problem.repeat = true to use the rows again."
+        )
+    if observations.sites is None:
+        when, seats = np.divmod(observations.position, agents * table.samples)
+    else:
+        owners = _owners(table, observations.sites, names, agents)
+        when, sample = np.divmod(observations.position, table.samples)
+        seats = owners[observations.site] * table.samples + sample
+    reached = np.flatnonzero(when < rounds)
+    order = reached[np.lexsort((seats[reached], when[reached]))]
+    values, too_early = observations.values[order], observations.too_early[order]
+    complete = ~np.isnan(values).any(axis=1)
+    if table.on_missing == "mean":
+        for column in values.T[:-1]:
+            _fill_with_running_mean(column)
+    usable = ~np.isnan(values).any(axis=1) & ~too_early
+    if not usable.any():
+        raise InputError(
+            f"Each row of {table.path.name} that the run reaches lacks a value, or the earlier "
+            'rows that a lag needs. Use fewer features, or on_missing = "mean".'
+        )
+    when = when[order][usable]
+    counts = {
+        "used": int(usable.sum()),
+        "filled": int((usable & ~complete).sum()),
+        "incomplete": int((~usable & ~too_early).sum()),
+        "without_history": int(too_early.sum()),
+        "not_reached": len(observations.values) - len(order),
+        "reused": int(((rounds - 1 - when) // length).sum()),
+    }
+    return Deal(values[usable], when + 1, seats[order][usable], length, counts)
+
+
+def _fill_with_running_mean(column: Array) -> None:
+    absent = np.isnan(column)
+    seen = np.cumsum(~absent)
+    np.divide(np.nancumsum(column), seen, out=column, where=absent & (seen > 0))
+
+
+def _owners(
+    table: TableProblem, sites: list[str], names: Sequence[str] | None, agents: int
+) -> Array:
+    """Each site's agent: the node of that name, or else the site's place in the order."""
+    if names is not None:
+        index = {fold(name): k for k, name in enumerate(names)} | {
+            n: k for k, n in enumerate(names)
+        }
+        owners = [index.get(site, index.get(fold(site), -1)) for site in sites]
+        if min(owners) >= 0 and len(set(owners)) == len(owners):
+            return np.array(owners)
+        if list(names) != [str(k) for k in range(len(sites))]:
+            strangers = [site for site, k in zip(sites, owners, strict=True) if k < 0] or sites
+            raise InputError(
+                f"The sites {listing(strangers, 5)} of {table.path.name} have no node of their own. "
+                f"The graph's nodes are {listing(names, 8)}."
+            )
+    if agents != len(sites):
+        raise InputError(
+            f"{table.path.name} has {len(sites)} sites, but agents = {agents}. Leave agents unset."
+        )
+    return np.arange(agents)

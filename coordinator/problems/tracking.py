@@ -1,0 +1,61 @@
+"""Sensors that follow a moving target, of which each sees only one coordinate."""
+
+import numpy as np
+
+from coordinator.problems.adversary import Adversary, task_of
+from protocol.arrays import Array, Arrays
+from protocol.domains import lengths
+from protocol.functions import LinearModel
+from protocol.scenario import Scenario
+from protocol.settings.problems import Tracking
+from protocol.streams import Stream
+
+# Each wall moves in and out by this share of its distance.
+_SWAY = 0.1
+
+
+class TrackingAdversary(Adversary):
+    """The decision is where a follower should be: as near the target as the fence allows.
+
+    Sensor i measures the target along one fixed direction, with noise, so alone it cannot locate
+    it. It also knows one wall of the fence, which the target crosses and the follower may not.
+    """
+
+    measures = (("tracking_error", "distance to the target (m)"),)
+
+    def __init__(self, settings: Tracking, scenario: Scenario) -> None:
+        seed, n, p = scenario.seed, scenario.agents, settings.dimension
+        task = task_of(settings, p, 1, LinearModel(scale=settings.scale))
+        super().__init__(task, n, scenario.rounds, 2 * (p + 1))
+        self._settings = settings
+        self._sight_lines = Stream(seed, "sight lines", p).sphere(0, n)
+        self._walls = Stream(seed, "walls", p).sphere(0, n)
+        self._wall_phases = Stream(seed, "wall phases", n).uniform(0, 1, 0, 2 * np.pi)
+        self._phases = Stream(seed, "target phases", p).uniform(0, 1, 0, 2 * np.pi)
+        self._noise = Stream(seed, "noise", n)
+
+    def target(self, first: int, count: int) -> Array:
+        """A Lissajous curve: the coordinates swing at rates from 1 to 2 times the slowest."""
+        p = self.task.dimension
+        angles = self._angle(first, count) * (1 + np.arange(p) / p) + self._phases
+        return np.asarray(self._settings.amplitude * np.sin(angles))
+
+    def draw(self, first: int, count: int) -> Arrays:
+        settings = self._settings
+        seen = np.matvec(self._sight_lines, self.target(first, count))
+        seen += settings.noise * self._noise.normal(first - 1, count)
+        distances = settings.fence * (
+            1 + _SWAY * np.sin(self._angle(first, count) + self._wall_phases)
+        )
+        return {
+            "A": np.tile(self._sight_lines[:, None], (count, 1, 1, 1)),
+            "theta": seen[..., None],
+            "B": np.tile(settings.constraint_scale * self._walls[:, None], (count, 1, 1, 1)),
+            "b": settings.constraint_scale * distances[..., None],
+        }
+
+    def measure(self, first: int, functions: Arrays, x: Array) -> Arrays:
+        return {"tracking_error": lengths(x - self.target(first, len(x))[:, None]).mean(axis=1)}
+
+    def _angle(self, first: int, count: int) -> Array:
+        return 2 * np.pi * np.arange(first, first + count)[:, None] / self._settings.period

@@ -1,0 +1,92 @@
+"""Collects committed rounds and stores them in blocks."""
+
+import math
+import time
+from collections.abc import Callable
+from types import TracebackType
+from typing import Self
+
+import numpy as np
+
+from coordinator.store.writer import Writer
+from coordinator.tally import Tally
+from coordinator.world import Turn, World
+from protocol.errors import HushnetError
+
+# A kill loses at most this many seconds of a run.
+FLUSH_SECONDS = 0.25
+_FINDINGS_SECONDS = 5.0
+
+
+class Recorder:
+    """As a context, it leaves the run readable and says how it ended, whatever happens."""
+
+    def __init__(
+        self,
+        world: World,
+        writer: Writer,
+        *,
+        decisions: bool = True,
+        progress: Callable[[int], None] | None = None,
+    ) -> None:
+        self.writer = writer
+        self._world, self._decisions, self._progress = world, decisions, progress
+        self._tally = Tally(world.setting)
+        self._turns: list[Turn] = []
+        self._figures: list[tuple[float, float]] = []
+        self._published = self._described = time.monotonic()
+
+    def add(self, turn: Turn, seconds: float, control_bytes: float = math.nan) -> None:
+        """Record a committed round, which took this long."""
+        self._turns.append(turn)
+        self._figures.append((seconds, control_bytes))
+        if time.monotonic() - self._published > FLUSH_SECONDS:
+            self.flush()
+        elif turn.t - turn.block.first == len(turn.block.graphs) - 1:
+            self._write()
+
+    def flush(self) -> None:
+        """Let readers see every round so far."""
+        self._write()
+        self.writer.publish()
+        self._published = time.monotonic()
+        if self._published - self._described > _FINDINGS_SECONDS:
+            self._described = self._published
+            self.writer.describe(findings=self._world.findings())
+        if self._progress:
+            self._progress(self.writer.rounds)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        try:
+            self.flush()
+        except HushnetError as failure:
+            if error is None:
+                error = failure
+                raise
+        finally:
+            failed = isinstance(error, Exception)
+            finished = self.writer.rounds == self._world.setting.scenario.rounds
+            self.writer.close(
+                status="finished" if finished else "failed" if failed else "interrupted",
+                error=str(error) if failed else None,
+                findings=self._world.findings(),
+            )
+
+    def _write(self) -> None:
+        turns, figures = self._turns, self._figures
+        if not turns:
+            return
+        self._turns, self._figures = [], []
+        seconds, control_bytes = np.array(figures).T
+        rows = self._tally.rows(turns, {"seconds": seconds, "control_bytes": control_bytes})
+        if not self._decisions:
+            rows = {"metrics": rows["metrics"]}
+        self.writer.append(rows)

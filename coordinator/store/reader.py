@@ -1,0 +1,75 @@
+"""Reads a run's folder, finished or not."""
+
+import fcntl
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from coordinator.store import EVENTS, FORMAT_VERSION, MANIFEST, SCENARIO
+from coordinator.store.growing import open_rows
+from protocol.arrays import Arrays, to_columns
+from protocol.errors import InputError
+from protocol.scenario import Scenario, read_settings
+
+
+class Record:
+    """The rounds that a folder held when it was opened. Arrays are read from disk on demand."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        if not (self.path / MANIFEST).is_file():
+            raise InputError(f"{self.path} is not a run: it has no {MANIFEST}")
+        try:
+            self.manifest: dict[str, Any] = json.loads((self.path / MANIFEST).read_bytes())
+            self._check_format()
+            files = {file.stem: open_rows(file) for file in sorted(self.path.glob("*.npy"))}
+            expected = self.manifest["arrays"]
+        except InputError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"cannot read the run {self.path}: {error}") from None
+        # The resolved scenario as plain values. Unlike `scenario()`, it needs no plugin.
+        self.settings = read_settings(self.path / SCENARIO)
+        if missing := [name for name in expected if name not in files]:
+            raise InputError(f"the run {self.path} has lost its {missing[0]}.npy")
+        # A round is on record once every file has it.
+        self.rounds = min((len(files[name]) for name in expected), default=0)
+        self.arrays: Arrays = {name: files[name][: self.rounds] for name in expected}
+        if "metrics" in self.arrays:
+            self.arrays |= to_columns(self.arrays["metrics"])
+
+    def scenario(self) -> Scenario:
+        return Scenario(**self.settings)
+
+    def events(self) -> list[dict[str, Any]]:
+        """Live faults and real failures, in order. A line that a kill cut short is left out."""
+        try:
+            lines = (self.path / EVENTS).read_bytes().split(b"\n")[:-1]
+            return [json.loads(line) for line in lines]
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot read {self.path / EVENTS}: {error}") from None
+
+    def status(self) -> str:
+        """finished, running, interrupted or failed."""
+        status: str = self.manifest["status"]
+        if status == "running" and not self._is_locked():
+            return "interrupted"
+        if status == "finished" and self.rounds < self.settings["rounds"]:
+            return "interrupted"
+        return status
+
+    def _is_locked(self) -> bool:
+        with (self.path / SCENARIO).open("rb") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
+
+    def _check_format(self) -> None:
+        if self.manifest["format"] != FORMAT_VERSION:
+            raise InputError(
+                f"{self.path} has format {self.manifest['format']}, and this hushnet reads "
+                f"format {FORMAT_VERSION}; upgrade hushnet"
+            )

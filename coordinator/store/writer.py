@@ -1,0 +1,196 @@
+"""Writes a run's folder as the run goes."""
+
+import fcntl
+import json
+import platform
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from coordinator.metrics import EXACT_UP_TO
+from coordinator.setting import Setting
+from coordinator.store import EVENTS, FORMAT_VERSION, INPUTS, MANIFEST, SCENARIO
+from coordinator.store.growing import GrowingArray
+from coordinator.store.reader import Record
+from protocol.arrays import Arrays
+from protocol.errors import InputError, RunError
+from protocol.streams import checksum
+
+
+class Writer:
+    """Holds a lock on the folder, so that a run has one writer."""
+
+    def __init__(self, path: Path, manifest: dict[str, Any], rounds: int) -> None:
+        self.path, self.manifest, self.rounds = path, manifest, rounds
+        self._lock = (path / SCENARIO).open("rb")
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._lock.close()
+            raise InputError(f"{path} is still running") from None
+        self._files: dict[str, GrowingArray] = {}
+        self._broken = False
+
+    @classmethod
+    def create(cls, path: Path, setting: Setting, mode: str) -> Self:
+        """`path` is a new or an empty folder."""
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            if any(path.iterdir()):
+                raise FileExistsError
+            # Of two runs that race for a folder, only one creates this file.
+            (path / EVENTS).touch(exist_ok=False)
+            settings = _keep_inputs(setting.scenario.model_dump(mode="json"), path)
+            (path / SCENARIO).write_text(json.dumps(settings, indent=2) + "\n")
+            writer = cls(path, _manifest(setting, mode), 0)
+            writer._write_manifest()
+        except FileExistsError:
+            raise InputError(
+                f"{path} already exists and is not an empty folder; a run never overwrites"
+            ) from None
+        except OSError as error:
+            raise InputError(f"cannot write the run to {path}: {error.strerror}") from None
+        return writer
+
+    @classmethod
+    def reopen(cls, record: Record, events: Sequence[dict[str, Any]]) -> Self:
+        """Go on after the record's last round, keeping only these of its events."""
+        try:
+            writer = cls(record.path, dict(record.manifest), record.rounds)
+            _replace(record.path / EVENTS, "".join(json.dumps(event) + "\n" for event in events))
+            writer.manifest |= {"status": "running", "error": None}
+            writer._write_manifest()
+        except OSError as error:
+            raise InputError(f"cannot write to {record.path}: {error.strerror}") from None
+        return writer
+
+    def append(self, rows: Arrays) -> None:
+        """Write rows. Readers see them after `publish`."""
+        with self._writing():
+            if not self._files:
+                for name, like in rows.items():
+                    self._files[name] = GrowingArray(self.path / f"{name}.npy", like, self.rounds)
+                self.manifest["arrays"] = list(rows)
+                self._write_manifest()
+            for name, file in self._files.items():
+                file.append(rows[name])
+        self.rounds += len(rows["metrics"])
+
+    def publish(self) -> None:
+        with self._writing():
+            for file in self._files.values():
+                file.publish()
+
+    def log(self, event: dict[str, Any]) -> None:
+        with self._writing(), (self.path / EVENTS).open("a") as file:
+            file.write(json.dumps(event) + "\n")
+
+    def describe(self, **entries: Any) -> None:
+        self.manifest |= entries
+        with self._writing():
+            self._write_manifest()
+
+    def close(self, **entries: Any) -> None:
+        try:
+            if self._broken:
+                self.manifest |= entries
+                with suppress(OSError):
+                    self._write_manifest()
+            else:
+                self.publish()
+                self.describe(**entries)
+        finally:
+            for file in self._files.values():
+                file.close()
+            self._lock.close()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            if self._broken:
+                raise OSError(0, "an earlier write failed")
+            yield
+        except OSError as error:
+            self._broken = True
+            raise RunError(
+                f"cannot write to {self.path}: {error.strerror}. What was recorded is safe: "
+                f"make room, then continue with `hushnet resume {self.path}`"
+            ) from None
+
+    def _write_manifest(self) -> None:
+        _replace(self.path / MANIFEST, json.dumps(self.manifest, indent=2) + "\n")
+
+
+def fresh_folder(parent: Path) -> Path:
+    """Make an empty folder, named by the time, that no other run has."""
+    stamp = datetime.now(UTC).strftime("%Y%m%d-%H%M%S")
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        for attempt in count(1):
+            with suppress(FileExistsError):
+                folder = parent / (stamp if attempt == 1 else f"{stamp}-{attempt}")
+                folder.mkdir()
+                break
+    except OSError as error:
+        raise InputError(f"cannot write the run to {parent}: {error.strerror}") from None
+    return folder
+
+
+def platform_fingerprint() -> dict[str, str]:
+    """What decides the last bits of a result."""
+    from threadpoolctl import threadpool_info
+
+    kernels = {
+        str(pool.get("architecture")) for pool in threadpool_info() if "architecture" in pool
+    }
+    return {
+        "system": f"{platform.system()} {platform.machine()} {'-'.join(platform.libc_ver())}",
+        "numpy": np.__version__,
+        "scipy": version("scipy"),
+        "simd": " ".join(np.show_config("dicts")["SIMD Extensions"].get("found", ())),
+        "blas": " ".join(sorted(kernels)),
+    }
+
+
+def _manifest(setting: Setting, mode: str) -> dict[str, Any]:
+    topology = setting.topology
+    return {
+        "format": FORMAT_VERSION,
+        "hushnet": version("hushnet"),
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "mode": mode,
+        "status": "running",
+        "error": None,
+        "platform": platform_fingerprint(),
+        "checksum": checksum(setting.scenario.seed),
+        "estimated_metrics": setting.scenario.agents > EXACT_UP_TO,
+        "measures": dict(setting.adversary.measures),
+        "names": setting.names,
+        "positions": None if topology.positions is None else topology.positions.tolist(),
+        "arrays": [],
+        "findings": {},
+    }
+
+
+def _keep_inputs(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Copy the scenario's files into the run, so that it replays after they have moved."""
+    for part, section in settings.items():
+        if isinstance(section, dict) and isinstance(section.get("path"), str):
+            kept = Path(INPUTS, part, Path(section["path"]).name)
+            (folder / kept).parent.mkdir(parents=True)
+            shutil.copyfile(section["path"], folder / kept)
+            section["path"] = kept.as_posix()
+    return settings
+
+
+def _replace(path: Path, text: str) -> None:
+    draft = path.with_suffix(".draft")
+    draft.write_text(text)
+    draft.replace(path)

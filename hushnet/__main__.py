@@ -1,0 +1,5 @@
+import sys
+
+from hushnet.cli import main
+
+sys.exit(main())

@@ -1,0 +1,60 @@
+"""The `hushnet` command."""
+
+import argparse
+import os
+import pkgutil
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from hushnet import commands
+from protocol.errors import HushnetError
+
+INTERRUPTED = 130
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="hushnet",
+        description="A testbed for event-triggered distributed bandit optimisation.",
+        epilog="Start with `hushnet run`, which runs the paper's example on 100 processes.",
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    choices = parser.add_subparsers(title="commands", metavar="COMMAND")
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in filter(names.__contains__, commands.ORDER):
+        module = import_module(f"hushnet.commands.{name}")
+        about = module.__doc__ or ""
+        command = choices.add_parser(name, help=about.partition("\n")[0], description=about)
+        module.configure(command)
+        command.set_defaults(main=module.main)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    # NumPy reads these when it is imported. Threads would only fight the agents for cores.
+    for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ[variable] = "1"
+    parser = build_parser()
+    arguments = parser.parse_args(argv)
+    if arguments.version:
+        from importlib.metadata import version
+
+        print("hushnet", version("hushnet"))
+        return 0
+    if "main" not in arguments:
+        parser.print_help(sys.stderr)
+        return 2
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        status: int | None = arguments.main(arguments)
+    except HushnetError as error:
+        print(f"hushnet: {error}", file=sys.stderr)
+        return error.exit_status
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return status or 0

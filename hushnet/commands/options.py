@@ -1,0 +1,86 @@
+"""Arguments that several commands share."""
+
+import argparse
+import tomllib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from protocol.errors import InputError
+
+if TYPE_CHECKING:
+    from protocol.scenario import Scenario
+
+
+def add_scenario(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "scenario", nargs="?", type=Path, help="a TOML file (default: the paper's example)"
+    )
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change one setting, such as algorithm.tau0=800 (repeatable)",
+    )
+    add_plugins(parser)
+
+
+def add_plugins(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--plugin",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="a Python file with your own problem, algorithm, trigger or codec (repeatable)",
+    )
+
+
+def add_run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", type=Path, metavar="RUN", help="a run's folder")
+    add_plugins(parser)
+
+
+def add_out(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="a new folder for the run (default: under runs/)"
+    )
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object and no more")
+
+
+def load_plugins(arguments: argparse.Namespace) -> None:
+    from protocol.plugin_files import load_plugin
+
+    for path in arguments.plugin:
+        load_plugin(path)
+
+
+def scenario_of(arguments: argparse.Namespace) -> "Scenario":
+    from protocol.scenario import Scenario, apply_changes, read_settings
+
+    load_plugins(arguments)
+    settings = read_settings(arguments.scenario) if arguments.scenario else {}
+    for assignment in arguments.set:
+        key, value = split_assignment(assignment)
+        settings = apply_changes(settings, {key: parse_value(value)})
+    return Scenario(**settings)
+
+
+def split_assignment(assignment: str) -> tuple[str, str]:
+    key, equals, value = assignment.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"expected KEY=VALUE, not {assignment!r}")
+    return key.strip(), value.strip()
+
+
+def parse_value(text: str) -> Any:
+    """A TOML value. A bare word is a string."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError as error:
+        if text.startswith(("[", "{")):
+            raise InputError(f"{text!r} is not a TOML list or table: {error}") from None
+        return text

@@ -1,0 +1,23 @@
+"""Get the testbed's result in one process, with no sockets."""
+
+import argparse
+
+from hushnet.commands import options, output
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_scenario(parser)
+    options.add_out(parser)
+    options.add_json(parser)
+
+
+def main(arguments: argparse.Namespace) -> None:
+    from coordinator.setting import Setting
+    from hushnet.simulator import simulate
+
+    setting = Setting.of(options.scenario_of(arguments))
+    with (
+        output.summarised(arguments.out, as_json=arguments.json) as path,
+        output.progress_bar(setting.scenario.rounds) as progress,
+    ):
+        simulate(setting, path, progress=progress)

@@ -1,0 +1,105 @@
+"""Draws again what is too bulky to store: the functions, the graphs and the directions."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from coordinator.faults import Faults, apply_known
+from coordinator.graphs.graph import Graph
+from coordinator.history import History
+from coordinator.metrics import Metrics
+from coordinator.setting import Setting
+from coordinator.store.reader import Record
+from protocol.arrays import Array, Arrays
+from protocol.errors import RunError
+from protocol.streams import Directions, checksum
+
+
+class Redrawn:
+    """Each block is checked against the record, within what another platform may differ by."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self.setting = Setting.of(record.scenario())
+        require_same_streams(record)
+
+    @cached_property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The arrays on offer, with the shape of one round of each."""
+        n, adversary = self.setting.scenario.agents, self._fresh_setting().adversary
+        functions = adversary.draw(1, 1) if adversary.knows_functions else {}
+        shapes = {name: values.shape[1:] for name, values in functions.items()}
+        return {"u": (n, adversary.task.dimension), "W": (n, n), **shapes}
+
+    def blocks(self, name: str) -> Iterator[Array]:
+        """One array, a few rounds at a time."""
+        scenario, n = self.setting.scenario, self.setting.scenario.agents
+        if name == "u":
+            directions = Directions(
+                scenario.seed, n, self.setting.adversary.task.dimension, range(n)
+            )
+            return (directions.at(t)[None] for t in range(1, self._record.rounds + 1))
+        if name == "W":
+            return (graph.matrix()[None] for graph in self.graphs())
+        return (functions[name] for _, functions in self.functions())
+
+    def functions(self) -> Iterator[tuple[int, Arrays]]:
+        """Each block's first round, and its arrays with the leading axes (rounds, agents)."""
+        arrays, adversary = self._record.arrays, self._fresh_setting().adversary
+        metrics = Metrics(adversary.task, adversary.agents)
+        for first, count in self._spans():
+            functions = adversary.draw(first, count)
+            if "x" in arrays:
+                # The recorded loss and violation are a checksum of a round's functions.
+                x = arrays["x"][first - 1 : first]
+                found = metrics.of(first, {k: v[:1] for k, v in functions.items()}, x)
+                recorded = arrays["loss"][first - 1], arrays["violation"][first - 1]
+                if not np.allclose(np.ravel(found), recorded, rtol=1e-6, atol=1e-9):
+                    raise self._mismatch("functions", first)
+                if adversary.reactive:
+                    adversary.observe(first, np.array(x[0]))
+            elif adversary.reactive:
+                raise RunError("this adversary reacts to decisions, and the run did not keep them")
+            yield first, functions
+
+    def graphs(self) -> Iterator[Graph]:
+        """Each round's graph, after the faults and failures that were known."""
+        scenario, topology = self.setting.scenario, self.setting.topology
+        history = History(self._record.events(), self._record.rounds)
+        faults = Faults(scenario.faults, scenario.seed, topology)
+        history.apply_to(faults)
+        for first, count in self._spans():
+            for t, graph in enumerate(
+                topology.for_rounds(first, count, scenario.graph.epoch), first
+            ):
+                removed, _ = apply_known(faults.acting_in(t), t, graph, history.outage(t))
+                if removed is not None:
+                    graph = graph.keeping(~removed)
+                if len(graph.receivers) != self._record.arrays["links"][t - 1]:
+                    raise self._mismatch("graph", t)
+                yield graph
+
+    def _fresh_setting(self) -> Setting:
+        # A reactive adversary remembers what it has seen, so each pass needs its own.
+        return (
+            Setting.of(self.setting.scenario) if self.setting.adversary.reactive else self.setting
+        )
+
+    def _spans(self) -> Iterator[tuple[int, int]]:
+        rounds, length = self._record.rounds, self.setting.block_length
+        return ((first, min(length, rounds - first + 1)) for first in range(1, rounds + 1, length))
+
+    def _mismatch(self, what: str, t: int) -> RunError:
+        return RunError(
+            f"round {t}'s {what}, drawn again, did not match {self._record.path}: "
+            "its scenario, its input files or a plugin changed after the run"
+        )
+
+
+def require_same_streams(record: Record) -> None:
+    if checksum(record.settings["seed"]) != record.manifest["checksum"]:
+        raise RunError(
+            f"the random words do not match the checksum of {record.path}: its seed was edited, "
+            "or this NumPy generates other words"
+        )

@@ -1,0 +1,130 @@
+"""A stored run, as arrays and data frames."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from coordinator.store.reader import Record
+from protocol.arrays import Array
+from protocol.errors import InputError
+from protocol.scenario import Scenario
+from protocol.settings.base import suggest
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_TRAFFIC = ("triggered", "alive", "messages", "bytes", "received_messages", "received_bytes")
+
+
+class Run:
+    """Arrays are attributes or items: `run.x`, `run["loss"]`. Row 0 is round 1."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.record = Record(path)
+        self.path = self.record.path
+        # The rounds on record, which are fewer than planned if the run was interrupted.
+        self.rounds = self.record.rounds
+        self.names: list[str] = self.record.manifest["names"]
+
+    @cached_property
+    def scenario(self) -> Scenario:
+        return self.record.scenario()
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        from hushnet.summary import summarise
+
+        return summarise(self.record)
+
+    @property
+    def events(self) -> list[dict[str, Any]]:
+        """Live faults and real failures."""
+        return self.record.events()
+
+    def metrics(self) -> "pd.DataFrame":
+        """One row for each round."""
+        import pandas as pd
+
+        index = pd.RangeIndex(1, self.rounds + 1, name="round")
+        return pd.DataFrame(np.array(self["metrics"]), index=index)
+
+    def per_agent(self) -> "pd.DataFrame":
+        """Each agent's totals. `triggered` and `alive` count rounds."""
+        import pandas as pd
+
+        totals = {name: self[name].sum(axis=0, dtype=np.int64) for name in _TRAFFIC}
+        return pd.DataFrame({"name": self.names, **totals}).rename_axis("agent")
+
+    def frame(self, rows: slice = slice(None)) -> "pd.DataFrame":
+        """One row for each round and agent, with its decision, duals and traffic."""
+        from hushnet.export import tidy_frame
+
+        return tidy_frame(self, {name: self[name][rows] for name in ("x", "q", *_TRAFFIC)}, rows)
+
+    def save(self, path: str | os.PathLike[str]) -> "Run":
+        """Copy the run to a new folder."""
+        try:
+            shutil.copytree(self.path, path)
+        except OSError as error:
+            raise InputError(f"cannot save the run to {path}: {error.strerror}") from None
+        return Run(path)
+
+    def __getitem__(self, name: str) -> Array:
+        """A stored array, or one that is drawn again: u, W and the adversary's."""
+        if name in self.record.arrays:
+            return self.record.arrays[name]
+        if not self.rounds:
+            raise InputError(f"{self.path} has no rounds on record")
+        from hushnet.redraw import Redrawn
+
+        redrawn = Redrawn(self.record)
+        if name not in redrawn.shapes:
+            choices = [*self.record.arrays, *redrawn.shapes]
+            raise InputError(f"the run has no array {name!r}. {suggest(name, choices)}")
+        return np.concatenate(list(redrawn.blocks(name)))
+
+    def __getattr__(self, name: str) -> Array:
+        if name.startswith("_") or "record" not in vars(self) or hasattr(type(self), name):
+            raise AttributeError(name)
+        try:
+            return self[name]
+        except InputError as error:
+            raise AttributeError(str(error)) from None
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.record.arrays]
+
+    def __repr__(self) -> str:
+        from hushnet.summary_text import describe
+
+        return describe(self.summary)
+
+
+def load(path: str | os.PathLike[str]) -> Run:
+    """Open a run's folder. It may be finished, interrupted or still running."""
+    return Run(path)
+
+
+def as_run(run: Run | str | os.PathLike[str]) -> Run:
+    return run if isinstance(run, Run) else Run(run)
+
+
+class Destination:
+    """The user's folder, or else a temporary one that is removed with the last use of its run."""
+
+    def __init__(self, out: str | os.PathLike[str] | None) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="hushnet-") if out is None else out)
+        if out is None:
+            weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+
+    def load(self) -> Run:
+        run = Run(self.path)
+        vars(run.record)["_destination"] = self
+        return run

@@ -1,0 +1,114 @@
+"""The figures that sum up a run."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from coordinator.store.reader import Record
+from protocol.arrays import Arrays
+
+# "Late in the run" is this last share of the rounds.
+LATE_SHARE = 0.1
+_BUSIEST = 3
+
+
+def summarise(record: Record) -> dict[str, Any]:
+    settings, manifest, arrays = record.settings, record.manifest, record.arrays
+    summary = {
+        "path": str(record.path),
+        "status": record.status(),
+        "error": manifest["error"],
+        "mode": manifest["mode"],
+        "agents": settings["agents"],
+        "rounds": record.rounds,
+        "planned_rounds": settings["rounds"],
+        "algorithm": settings["algorithm"]["kind"],
+        "delivery": settings["network"]["delivery"],
+    }
+    if not record.rounds:
+        return summary
+    late = slice(-math.ceil(LATE_SHARE * record.rounds), None)
+    control_bytes = _number(arrays["control_bytes"].sum())
+    return {
+        **summary,
+        **_totals(arrays, slice(None), settings["agents"]),
+        "late": _totals(arrays, late, settings["agents"]),
+        "estimated_metrics": manifest["estimated_metrics"],
+        "control_bytes": None if control_bytes is None else int(control_bytes),
+        "rounds_per_second": record.rounds / float(arrays["seconds"].sum()),
+        "measures": {
+            name: {
+                "label": label,
+                "average": _number(arrays[name].mean()),
+                "late": _number(arrays[name][late].mean()),
+            }
+            for name, label in manifest["measures"].items()
+        },
+        "busiest": _busiest(record),
+        "dropped": int(arrays["dropped"].sum()),
+        "staleness": _staleness(arrays),
+        "failures": _failures(record),
+        "testbed": manifest.get("testbed"),
+        **manifest["findings"],
+    }
+
+
+def _totals(arrays: Arrays, rows: slice, agents: int) -> dict[str, Any]:
+    links = arrays["links"][rows]
+    return {
+        "average_loss": _number(arrays["loss"][rows].mean()),
+        "average_violation": _number(arrays["violation"][rows].mean()),
+        "triggers": int(arrays["total_triggers"][rows].sum()),
+        "messages": int(arrays["total_messages"][rows].sum()),
+        "bytes": int(arrays["total_bytes"][rows].sum()),
+        "always_sending": {
+            "triggers": agents * len(links),
+            "messages": int(links.sum()),
+            "bytes": int(arrays["always_bytes"][rows].sum()),
+        },
+    }
+
+
+def _busiest(record: Record) -> list[dict[str, Any]]:
+    if "bytes" not in record.arrays:
+        return []
+    totals = record.arrays["bytes"].sum(axis=0)
+    return [
+        {"agent": agent, "name": record.manifest["names"][agent], "bytes": int(totals[agent])}
+        for agent in np.argsort(-totals, kind="stable")[:_BUSIEST].tolist()
+    ]
+
+
+def _staleness(arrays: Arrays) -> dict[str, Any] | None:
+    """Measured from the first fault or failure on."""
+    measured = ~np.isnan(arrays["stale_copies"])
+    if not measured.any():
+        return None
+    stale, ages = arrays["stale_copies"][measured], arrays["stale_mean_age"][measured]
+    return {
+        "share": float(stale.sum() / max(arrays["links"][measured].sum(), 1)),
+        "mean_age": float(stale @ ages / max(stale[ages > 0].sum(), 1)),
+        "max_age": int(arrays["stale_max_age"][measured].max()),
+    }
+
+
+def _failures(record: Record) -> dict[str, Any]:
+    """The real ones: which agents went missing, and between which of them links broke."""
+    agents: set[int] = set()
+    links: set[tuple[int, int]] = set()
+    missed = 0
+    for event in record.events():
+        if event["event"] == "miss" and event["round"] <= record.rounds:
+            agents.update(event["silent"])
+            missed += len(event["messages"])
+        elif event["event"] == "outage" and event["round"] <= record.rounds:
+            packing = event["packing"]
+            agents.update(seat * packing + i for seat in event["absent"] for i in range(packing))
+            links.update((low * packing, high * packing) for low, high in event["severed"])
+    missing = sorted(agent for agent in agents if agent < record.settings["agents"])
+    return {"agents": missing, "links": sorted(map(list, links)), "missed_messages": missed}
+
+
+def _number(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None

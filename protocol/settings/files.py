@@ -1,0 +1,151 @@
+"""Settings for networks and problems that come from the user's own files."""
+
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SerializeAsAny,
+    model_validator,
+)
+
+from protocol.settings.base import Kinded, Section
+from protocol.settings.graphs import GraphSettings, Probability
+from protocol.settings.problems import ProblemSettings
+
+
+class SourceFile(Section):
+    """A file, and the keys that settle whatever is ambiguous in it."""
+
+    path: Path
+    encoding: str = Field("utf-8", description="Used when the file has no byte-order mark.")
+    separator: str | None = Field(None, min_length=1, max_length=1)
+    decimal: Literal[".", ","] | None = None
+    skip_lines: list[PositiveInt] = Field([], description="Lines to leave out, counted from 1.")
+    columns: list[str] | None = Field(None, description="Names for a file that has no header.")
+    ignore_case: bool | None = Field(None, description="Whether Cork and CORK are one name.")
+
+
+class NamedGraph(GraphSettings):
+    """A graph that decides who the agents are."""
+
+    names_agents: ClassVar[bool] = True
+
+
+class LinkFile(NamedGraph, SourceFile):
+    header: bool | None = Field(None, description="Whether the first row names the columns.")
+    source: str | None = Field(None, description="The column with one end of each link.")
+    target: str | None = Field(None, description="The column with the other end.")
+    directed: bool | None = Field(None, description="By default, only if the file says so.")
+
+    @model_validator(mode="after")
+    def _names_both_ends(self) -> Self:
+        if (self.source is None) != (self.target is None):
+            raise ValueError("source and target go together")
+        return self
+
+
+class FileGraph(LinkFile, kind="file"):
+    range: PositiveFloat | None = Field(None, description="Link the nodes that are this close.")
+    delivery: str | None = Field(None, description="The column with each link's delivery ratio.")
+    delivery_scale: PositiveFloat = Field(
+        1.0, description="A perfect link's ratio: 100 for percent."
+    )
+
+
+class ContactsGraph(LinkFile, kind="contacts"):
+    time: str | None = Field(None, description="The column with each contact's time.")
+    time_format: str | None = Field(None, description="A strptime format, if not ISO 8601.")
+    window: PositiveFloat | None = Field(None, description="The time that one epoch covers.")
+    skip_silence: bool = Field(False, description="Leave out the windows with no contact.")
+    repeat: bool = Field(False, description="Start again when the recording ends.")
+
+
+class LinksGraph(NamedGraph, kind="links"):
+    """A network written out in the scenario. Links name their ends by index."""
+
+    names: list[str] = Field(min_length=1)
+    links: list[tuple[int, int]]
+    directed: bool = False
+    delivery: list[Probability] | None = None
+    positions: list[tuple[float, float]] | None = None
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if len(set(self.names)) != len(self.names):
+            raise ValueError("names must differ from one another")
+        if any(not 0 <= end < len(self.names) for link in self.links for end in link):
+            raise ValueError(f"links must join indices from 0 to {len(self.names) - 1}")
+        if self.delivery is not None and len(self.delivery) != len(self.links):
+            raise ValueError("delivery needs one ratio for each link")
+        if self.positions is not None and len(self.positions) != len(self.names):
+            raise ValueError("positions needs one point for each name")
+        return self
+
+
+class Constraint(Kinded):
+    default_kind: ClassVar[str | None] = "linear"
+
+
+AnyConstraint = Annotated[SerializeAsAny[Constraint], BeforeValidator(Constraint.choose)]
+
+
+class LinearConstraint(Constraint, kind="linear"):
+    """min ≤ Σ weight · coefficient ≤ max, in the table's own units."""
+
+    weights: dict[str, float] = Field(min_length=1)
+    min: float | None = None
+    max: float | None = None
+
+    @model_validator(mode="after")
+    def _can_hold(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("a linear constraint needs min, max or both")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max")
+        if not any(self.weights.values()):
+            raise ValueError("every weight is zero")
+        return self
+
+
+class NormConstraint(Constraint, kind="norm"):
+    """‖coefficients‖ ≤ max, in the table's own units and without the intercept."""
+
+    max: PositiveFloat
+    order: Literal[1, 2] = 2
+
+
+class TableProblem(ProblemSettings, SourceFile, kind="table"):
+    start: Literal["uniform", "zero"] = "zero"
+    target: str
+    features: list[str] | None = Field(None, description="By default, every other numeric column.")
+    loss: Literal["squared", "logistic"] = "squared"
+    positive: str | bool | int | None = Field(None, description="The class to predict.")
+    intercept: bool = True
+    site: str | None = Field(None, description="The column that says whose row it is.")
+    sites: list[str] | None = Field(None, min_length=1, description="What {site} stands for.")
+    samples: int = Field(1, ge=1, le=10_000, description="Rows for each agent in each round.")
+    repeat: bool = Field(False, description="Start again when the rows run out.")
+    missing: list[float | str] | None = Field(None, description="Values that mean no reading.")
+    on_missing: Literal["skip", "mean", "error"] = "skip"
+    scaling: Literal["whiten", "standard", "none"] = "whiten"
+    constraints: Annotated[tuple[AnyConstraint, ...], Field(max_length=500)] = ()
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        if self.site is not None and self.sites is not None:
+            raise ValueError(
+                "give site (a column of site names) or sites (a column each), not both"
+            )
+        if (self.sites is not None) != ("{site}" in self.target):
+            raise ValueError('sites goes with a target that contains {site}, such as "{site}"')
+        if self.sites is not None and self.features is None:
+            raise ValueError('sites needs features, such as ["{site}[-1]"]')
+        if self.positive is not None and self.loss != "logistic":
+            raise ValueError('positive needs loss = "logistic"')
+        if self.features == [] and not self.intercept:
+            raise ValueError("there is nothing to fit without features or an intercept")
+        return self
