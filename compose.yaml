@@ -1,0 +1,78 @@
+# `docker compose up` runs the paper's example on 100 containers. See docs/docker.md.
+
+x-image: &image
+  image: hushnet:local
+  pull_policy: never
+  read_only: true
+  tmpfs: [/tmp]
+  # These are for docker/entrypoint, which drops them before it starts hushnet.
+  cap_drop: [ALL]
+  cap_add: [CHOWN, NET_ADMIN, SETGID, SETPCAP, SETUID]
+  security_opt: ["no-new-privileges:true"]
+
+x-environment: &environment
+  HUSHNET_MESH: ${HUSHNET_AGENTS:-100}
+  HUSHNET_PLUGINS: ${HUSHNET_PLUGINS:-}
+
+x-files: &files
+  type: bind
+  source: ${HUSHNET_FILES:-.}
+  target: /files
+  read_only: true
+
+services:
+  agent:
+    <<: *image
+    build:
+      context: .
+      dockerfile: docker/Dockerfile
+      args:
+        BASE: ${HUSHNET_BASE:-python:3.11-slim-bookworm}
+    command: >-
+      agent --coordinator coordinator:5555 --bind 0.0.0.0 --private
+      --give-up ${HUSHNET_GIVE_UP:-600}
+    environment: *environment
+    volumes: [*files]
+    networks: [mesh]
+    restart: on-failure
+    deploy:
+      replicas: ${HUSHNET_AGENTS:-100}
+
+  coordinator:
+    <<: *image
+    command: coordinator --runs /runs --bind 0.0.0.0:5555 --http 0.0.0.0:8000 --private --linger
+    environment:
+      <<: *environment
+      HUSHNET_AGENTS: ${HUSHNET_AGENTS:-}
+      HUSHNET_SCENARIO: ${HUSHNET_SCENARIO:-}
+      HUSHNET_SET: ${HUSHNET_SET:-}
+      HUSHNET_RATE: ${HUSHNET_RATE-2}
+      HUSHNET_OPTIONS: ${HUSHNET_OPTIONS:-}
+      HUSHNET_URL: http://127.0.0.1:${HUSHNET_PORT:-8000}
+    volumes:
+      - *files
+      - ${HUSHNET_RUNS:-./runs}:/runs
+      # Never read: its owner tells the entrypoint who the user is.
+      - ./compose.yaml:/checkout:ro
+    networks:
+      mesh:
+        aliases: [coordinator-on-mesh]
+      monitoring:
+    ports: ["127.0.0.1:${HUSHNET_PORT:-8000}:8000"]
+    # Last to start and so first to stop: Ctrl-C is not recorded as the death of every agent.
+    depends_on: [agent]
+    # Bounded, because a bad scenario fails every time.
+    restart: on-failure:5
+
+  prometheus:
+    profiles: [prometheus]
+    image: ${HUSHNET_PROMETHEUS_IMAGE:-prom/prometheus:v3.5.0}
+    volumes: ["./docker/prometheus.yml:/etc/prometheus/prometheus.yml:ro"]
+    networks: [monitoring]
+    ports: ["127.0.0.1:${HUSHNET_PROMETHEUS_PORT:-9090}:9090"]
+
+networks:
+  mesh:
+    internal: true
+  # A container on internal networks alone cannot publish a port.
+  monitoring:
