@@ -4,13 +4,15 @@ from agents.algorithm import Algorithm
 from agents.broadcaster import Broadcaster
 from agents.codecs import build_codec
 from agents.primal_dual import PrimalDual
+from agents.thrifty import Thrifty
 from agents.triggers import build_trigger
 from protocol.brief import Brief
-from protocol.settings.algorithms import PrimalDualSettings
+from protocol.settings.algorithms import PrimalDualSettings, ThriftySettings
 
 
 def build_broadcaster(brief: Brief, agents: range) -> Broadcaster:
-    trigger, codec = build_trigger(brief.trigger), build_codec(brief.codec)
+    trigger = build_trigger(brief.algorithm.trigger_for(brief.trigger))
+    codec = build_codec(brief.algorithm.codec_for(brief.codec))
     return Broadcaster(trigger, codec, agents, brief.trigger.longest_silence)
 
 
@@ -18,4 +20,6 @@ def build_algorithm(brief: Brief, agents: range, broadcaster: Broadcaster) -> Al
     match brief.algorithm:
         case PrimalDualSettings() as settings:
             return PrimalDual(settings, brief, broadcaster)
+        case ThriftySettings() as settings:
+            return Thrifty(settings, brief, broadcaster)
     raise NotImplementedError(brief.algorithm.kind)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from protocol.arrays import Array
-from protocol.settings.sending import CodecSettings, Float32Codec
+from protocol.settings.sending import CodecSettings, Float32Codec, QuantisedCodec
 
 
 class Codec:
@@ -70,8 +70,51 @@ class Floats(FixedSizeCodec):
         return packed.view(self._dtype).astype(np.float64)
 
 
+class Quantised(FixedSizeCodec):
+    """The largest magnitude as a bfloat16, then each number as the nearest of 2**bits − 1 levels."""
+
+    def __init__(self, bits: int) -> None:
+        self._bits = bits
+        # The levels are −top, …, top, so zero is exact.
+        self._top = 2 ** (bits - 1) - 1
+        self._places = 1 << np.arange(bits)
+
+    def payload_size(self, width: int) -> int:
+        return 2 + (width * self._bits + 7) // 8
+
+    def pack(self, values: Array) -> Array:
+        scale, levels = self._quantise(values)
+        digits = ((levels + self._top).astype(np.intp)[..., None] & self._places) > 0
+        body = np.packbits(digits.reshape(len(values), -1), axis=1)
+        return np.concatenate((scale.view(np.uint8)[:, 2:], body), axis=1)
+
+    def unpack(self, packed: Array, width: int) -> Array:
+        scale = (packed[:, :2].copy().view("<u2").astype("<u4") << 16).view("<f4")
+        digits = np.unpackbits(packed[:, 2:], axis=1, count=width * self._bits)
+        levels = digits.reshape(len(packed), width, self._bits) @ self._places - self._top
+        if not np.isfinite(scale).all() or (levels > self._top).any():
+            raise ValueError("a payload is not a quantised vector")
+        return self._restore(scale, levels)
+
+    def round_trip(self, values: Array) -> tuple[Array, Array | int]:
+        return self._restore(*self._quantise(values)), self.payload_size(values.shape[1])
+
+    def _quantise(self, values: Array) -> tuple[Array, Array]:
+        largest = np.abs(values).max(axis=1, keepdims=True)
+        # Rounded up, so that no number lies beyond the last level and the scale is never zero.
+        scale = ((largest.astype("<f4").view("<u4") | 0xFFFF) + 1).view("<f4")
+        # Adding zero turns −0.0 into the 0.0 that a receiver decodes.
+        return scale, np.rint(values / scale * self._top) + 0.0
+
+    def _restore(self, scale: Array, levels: Array) -> Array:
+        values: Array = levels / self._top * scale
+        return values
+
+
 def build_codec(settings: CodecSettings) -> Codec:
     match settings:
         case Float32Codec():
             return Floats(4)
+        case QuantisedCodec():
+            return Quantised(settings.bits)
     return Floats(8)

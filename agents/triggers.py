@@ -7,7 +7,8 @@ import numpy as np
 from agents.algorithm import Round, State
 from protocol.arrays import Array
 from protocol.domains import lengths
-from protocol.settings.sending import ClockTrigger, NeverTrigger, TriggerSettings
+from protocol.publication import message_size
+from protocol.settings.sending import BudgetTrigger, ClockTrigger, NeverTrigger, TriggerSettings
 
 
 @dataclass(slots=True)
@@ -52,6 +53,28 @@ class Clock(Trigger):
         return due, {"clock": clock - due}
 
 
+@dataclass
+class Budget(Trigger):
+    settings: BudgetTrigger
+
+    def start(self, agents: range) -> State:
+        return {"credit": np.full(len(agents), -1.0), "threshold": np.zeros(len(agents))}
+
+    def check(self, state: State, proposal: Proposal) -> tuple[Array, State]:
+        settings, size = self.settings, message_size(state["payload_size"])
+        share = (
+            settings.share or 0.0098 * message_size(np.array(8 * proposal.value.shape[1])) / size
+        )
+        if settings.bytes:
+            share = settings.bytes / size / np.maximum(np.diff(proposal.now.inbox.links.starts), 1)
+        news = lengths(proposal.value - state["broadcast"])
+        credit = np.minimum(state["credit"] + share, settings.burst)
+        early = proposal.now.t < settings.burst
+        due = early | ((credit >= 1) & (news * credit >= 2 * state["threshold"]))
+        threshold = state["threshold"] + share * (news - state["threshold"])
+        return due, {"credit": credit - due, "threshold": threshold}
+
+
 class Never(Trigger):
     speaks_first = False
 
@@ -61,6 +84,8 @@ class Never(Trigger):
 
 def build_trigger(settings: TriggerSettings) -> Trigger:
     match settings:
+        case BudgetTrigger():
+            return Budget(settings)
         case ClockTrigger():
             return Clock(settings.share)
         case NeverTrigger():

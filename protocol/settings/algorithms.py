@@ -6,6 +6,14 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from protocol.settings.base import Extensible, Kinded
+from protocol.settings.sending import (
+    AutoCodec,
+    AutoTrigger,
+    BudgetTrigger,
+    CodecSettings,
+    QuantisedCodec,
+    TriggerSettings,
+)
 
 FeedbackModel = Literal["two-point", "one-point", "gradient"]
 Delay = Annotated[int, Field(ge=0, le=1_000)]
@@ -34,6 +42,14 @@ class AlgorithmSettings(Extensible, Kinded):
 
     def delays(self) -> tuple[int, int]:
         return self.delay, self.delay if self.constraint_delay is None else self.constraint_delay
+
+    def trigger_for(self, chosen: TriggerSettings) -> TriggerSettings:
+        """The scenario's trigger, with `auto` replaced if the algorithm has its own."""
+        return chosen
+
+    def codec_for(self, chosen: CodecSettings) -> CodecSettings:
+        """The scenario's codec, with `auto` replaced if the algorithm has its own."""
+        return chosen
 
     def unmet_conditions(self) -> list[str]:
         """The conditions of the algorithm's guarantee that these settings break."""
@@ -88,3 +104,15 @@ class PrimalDualSettings(AlgorithmSettings, kind="primal-dual"):
             conditions["c > 1"] = self.c > 1
         name = f"{self.schedule[:-1].capitalize()} {self.schedule[-1]}"
         return [f"{name} needs {condition}" for condition, met in conditions.items() if not met]
+
+
+class ThriftySettings(AlgorithmSettings, kind="thrifty"):
+    schedule: Literal["adaptive", "strongly-convex"] = "adaptive"
+    # Whether a strictly feasible point is known to exist.
+    slater: bool = False
+
+    def trigger_for(self, chosen: TriggerSettings) -> TriggerSettings:
+        return BudgetTrigger() if isinstance(chosen, AutoTrigger) else chosen
+
+    def codec_for(self, chosen: CodecSettings) -> CodecSettings:
+        return QuantisedCodec(bits=6) if isinstance(chosen, AutoCodec) else chosen

@@ -1,8 +1,8 @@
 """The [trigger] and [codec] sections: when an agent speaks, and in how many bytes."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from protocol.settings.base import Extensible, Kinded
 
@@ -15,6 +15,26 @@ class TriggerSettings(Extensible, Kinded):
 
 class AutoTrigger(TriggerSettings, kind="auto"):
     """The algorithm's own trigger."""
+
+
+class BudgetTrigger(TriggerSettings, kind="budget"):
+    """Speak when the news is largest, within a share of the rounds or bytes per agent per round.
+
+    With neither, the budget is a hundredth of the bytes of sending float64 in every round.
+    """
+
+    share: Annotated[float, Field(gt=0, le=1)] | None = None
+    bytes: Annotated[float, Field(gt=0, le=1e12)] | None = None
+    # How many broadcasts an agent may be ahead of its budget.
+    burst: Annotated[int, Field(ge=1, le=10**6)] = 4
+
+    @model_validator(mode="after")
+    def _check_budget(self) -> Self:
+        if self.share is not None and self.bytes is not None:
+            raise ValueError("a budget is either a share or bytes, not both")
+        if self.longest_silence is not None:
+            raise ValueError("longest_silence could overspend a budget; raise the budget instead")
+        return self
 
 
 class ClockTrigger(TriggerSettings, kind="clock"):
@@ -41,3 +61,9 @@ class Float64Codec(CodecSettings, kind="float64"):
 
 class Float32Codec(CodecSettings, kind="float32"):
     pass
+
+
+class QuantisedCodec(CodecSettings, kind="quantised"):
+    """This many bits for each number, and two bytes for their common scale."""
+
+    bits: Annotated[int, Field(ge=2, le=16)] = 8
