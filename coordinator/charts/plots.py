@@ -1,0 +1,263 @@
+"""Line charts, scatter plots and panels of them."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from coordinator.charts.theme import COLOURS, MUTED, VERMILION, Chart
+from coordinator.charts.thinning import extremes, stretches
+from protocol.arrays import Array
+
+WIDTH, HEIGHT = 420, 240
+# A longer line is drawn through the least and the greatest value of each of this many stretches.
+STRETCHES = 600
+
+# Shapes and dashes repeat what colours say, for print in grey.
+_SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
+_SOLID, _REFERENCE = [1, 0], [5, 4]
+_DASHES = (_SOLID, [8, 2], [2, 2], [8, 2, 2, 2])
+
+
+@dataclass(frozen=True)
+class Axis:
+    """`title` names the unit. A logarithmic axis leaves out values that are not positive."""
+
+    title: str
+    _: KW_ONLY
+    log: bool = False
+    zero: bool = False
+    # A d3-format specifier: "~s" gives 1.5k, and "%" percentages.
+    format: str | None = None
+    limits: tuple[float, float] | None = None
+    whole: bool = False
+
+    def encoding(self, field: str, *, nice: bool = True) -> Chart:
+        scale: Chart = {"type": "log"} if self.log else {"zero": self.zero}
+        scale["nice"] = nice and not self.log
+        if self.log and nice:
+            scale["padding"] = 10
+        if self.limits:
+            scale["domain"] = list(self.limits)
+        axis: Chart = {"title": as_text(self.title), "tickCount": 5, "labelOverlap": "greedy"}
+        axis["format"] = self.format or ",.7~g"
+        if self.log:
+            axis["gridOpacity"] = {"condition": {"test": "datum.label", "value": 1}, "value": 0}
+        if self.whole:
+            axis["tickMinStep"] = 1
+        return {"field": field, "type": "quantitative", "scale": scale, "axis": axis}
+
+    def drawable(self, values: ArrayLike) -> Array:
+        numbers = np.asarray(values, float)
+        return np.where(np.isfinite(numbers) & ((numbers > 0) | (not self.log)), numbers, np.nan)
+
+
+@dataclass(frozen=True)
+class Series:
+    """`low` and `high` give a line a band, and a point an error bar."""
+
+    name: str
+    x: ArrayLike
+    y: ArrayLike
+    low: ArrayLike | None = None
+    high: ArrayLike | None = None
+    _: KW_ONLY
+    # Something to compare with, drawn grey and dashed.
+    reference: bool = False
+    # In a scatter plot, the text beside each point.
+    labels: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A stretch of the x axis that is shaded and labelled, such as a fault."""
+
+    start: float
+    stop: float
+    label: str
+
+
+def lines(
+    series: Sequence[Series],
+    x: Axis,
+    y: Axis,
+    title: str = "",
+    *,
+    marks: Sequence[Mark] = (),
+    size: tuple[int, int] = (WIDTH, HEIGHT),
+) -> Chart:
+    """x ascends in each series. Long ones are thinned, and keep their peaks."""
+    drawn = [_thinned(_columns(one, x, y), geometric=x.log) for one in series]
+    across, clip = x.encoding("x", nice=False), bool(x.limits or y.limits)
+    layers = [_line(across, y, clip)]
+    if any(one.low is not None for one in series):
+        band = {"x": across, "y": y.encoding("low"), "y2": {"field": "high"}, "color": _BY_NAME}
+        layers.insert(
+            0, {"mark": {"type": "area", "opacity": 0.18, "clip": clip}, "encoding": band}
+        )
+    return _chart(series, drawn, layers, title, size, shading(marks, across))
+
+
+def scatter(
+    series: Sequence[Series],
+    x: Axis,
+    y: Axis,
+    title: str = "",
+    *,
+    joined: bool = False,
+    size: tuple[int, int] = (WIDTH, HEIGHT),
+) -> Chart:
+    """With `joined`, a line runs through each series' points in their order."""
+    drawn = [_columns(one, x, y) for one in series]
+    place = {"x": x.encoding("x"), "y": y.encoding("y")}
+    layers = [_line(place["x"], y, False)] if joined else []
+    if any(one.low is not None for one in series):
+        bar = {**place, "y": y.encoding("low"), "y2": {"field": "high"}, "color": _BY_NAME}
+        layers.append({"mark": "rule", "encoding": bar})
+    tip = [
+        {"field": "name"},
+        *({"field": f, "type": "quantitative", "format": ",.4~g"} for f in "xy"),
+    ]
+    dots = {**place, "color": _BY_NAME, "shape": _BY_NAME, "tooltip": tip}
+    point = {"type": "point", "filled": True, "size": 60, "opacity": 1}
+    layers.append({"mark": point, "encoding": dots})
+    if any(one.labels for one in series):
+        text = {"type": "text", "align": "left", "dx": 6, "dy": -8, "fontSize": 10, "color": MUTED}
+        labelled = {**place, "text": {"field": "label"}}
+        layers.append(
+            {"mark": text, "transform": [{"filter": "datum.label"}], "encoding": labelled}
+        )
+    return _chart(series, drawn, layers, title, size, [])
+
+
+def panels(charts: Sequence[Chart], title: str = "", *, columns: int = 2) -> Chart:
+    """Line charts or scatter plots side by side. A name has one colour and one legend in all."""
+    charts = copy.deepcopy(list(charts))
+    names = {name: grey for chart in charts for name, grey in chart["usermeta"]["series"]}
+    for chart in charts:
+        _style(chart, names)
+    return {"title": as_text(title), "concat": charts, "columns": columns}
+
+
+def shading(marks: Sequence[Mark], across: Chart) -> list[Chart]:
+    """The layers that draw marks against an x encoding."""
+    if not marks:
+        return []
+    values = [
+        {"x": mark.start, "stop": mark.stop, "label": as_text(mark.label), "row": row % 3}
+        for row, mark in enumerate(marks)
+    ]
+    label = {"type": "text", "align": "left", "baseline": "top", "dx": 3, "fontSize": 10}
+    layers = [
+        {
+            "mark": {"type": "rect", "color": VERMILION, "opacity": 0.07},
+            "encoding": {"x": across, "x2": {"field": "stop"}},
+        },
+        {"mark": {"type": "rule", "color": VERMILION, "opacity": 0.7}, "encoding": {"x": across}},
+        {
+            "mark": {
+                **label,
+                "color": "#a34700",
+                "clip": True,
+                "y": {"expr": "2 + 11 * datum.row"},
+            },
+            "encoding": {"x": across, "text": {"field": "label"}},
+        },
+    ]
+    return [{"data": {"values": values}, "layer": layers}]
+
+
+def as_text(text: str) -> str:
+    """A control character would make an SVG file invalid."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+
+
+def listed(values: Array) -> list[Any]:
+    """For JSON, which has no NaN."""
+    if values.dtype.kind == "f" and (gaps := np.isnan(values)).any():
+        values = np.where(gaps, np.array(None), values)
+    return list(values.tolist())
+
+
+_BY_NAME = {"field": "name", "type": "nominal"}
+
+
+def _line(across: Chart, y: Axis, clip: bool) -> Chart:
+    mark = {"type": "line", "strokeWidth": 1.5, "strokeJoin": "round", "order": False, "clip": clip}
+    encoding = {"x": across, "y": y.encoding("y"), "color": _BY_NAME, "strokeDash": _BY_NAME}
+    return {"mark": mark, "encoding": encoding}
+
+
+def _columns(series: Series, x: Axis, y: Axis) -> dict[str, Array]:
+    columns = {"x": x.drawable(series.x), "y": y.drawable(series.y)}
+    if series.low is not None and series.high is not None:
+        columns |= {"low": y.drawable(series.low), "high": y.drawable(series.high)}
+    if series.labels:
+        columns["label"] = np.array([as_text(label) for label in series.labels], object)
+    return columns
+
+
+def _thinned(columns: dict[str, Array], *, geometric: bool) -> dict[str, Array]:
+    if len(columns["x"]) <= 2 * STRETCHES:
+        return columns
+    starts = stretches(len(columns["x"]), STRETCHES, geometric=geometric)
+    kept = extremes(columns["y"], starts)
+    thinned = {name: values[kept] for name, values in columns.items()}
+    for edge, extreme in (("low", np.fmin), ("high", np.fmax)):
+        if edge in columns:
+            thinned[edge] = extreme.reduceat(columns[edge], kept)
+    return thinned
+
+
+def _chart(
+    series: Sequence[Series],
+    drawn: Sequence[dict[str, Array]],
+    layers: list[Chart],
+    title: str,
+    size: tuple[int, int],
+    beneath: list[Chart],
+) -> Chart:
+    # A series is one row of arrays, which is far smaller and quicker to write than a row a point.
+    fields = list(dict.fromkeys(field for columns in drawn for field in columns)) or ["x", "y"]
+    rows = [
+        {"name": as_text(one.name), **{f: listed(columns.get(f, np.empty(0))) for f in fields}}
+        for one, columns in zip(series, drawn, strict=True)
+    ]
+    names = {as_text(one.name): one.reference for one in series}
+    plot = {"data": {"values": rows}, "transform": [{"flatten": fields}], "layer": layers}
+    chart = {
+        "title": as_text(title),
+        "width": size[0],
+        "height": size[1],
+        "layer": [*beneath, plot],
+        "usermeta": {"series": list(names.items())},
+    }
+    _style(chart, names)
+    return chart
+
+
+def _style(chart: Chart, references: dict[str, bool]) -> None:
+    """Give each name its colour, dash and shape."""
+    ranges: dict[str, list[Any]] = {"color": [], "strokeDash": [], "shape": []}
+    number = 0
+    for reference in references.values():
+        lap, colour = divmod(number, len(COLOURS))
+        ranges["color"].append(MUTED if reference else COLOURS[colour])
+        ranges["strokeDash"].append(_REFERENCE if reference else _DASHES[lap % len(_DASHES)])
+        ranges["shape"].append(_SHAPES[number % len(_SHAPES)])
+        number += not reference
+    layers = chart["layer"][-1]["layer"]
+    legend: Chart | None = None
+    if any(references):
+        widest = max(map(len, references))
+        legend = {"title": None, "symbolOpacity": 1, "symbolLimit": 0}
+        legend["columns"] = max(1, chart["width"] // (36 + 6 * widest))
+        if not any("shape" in layer["encoding"] for layer in layers):
+            legend |= {"symbolType": "stroke", "symbolStrokeWidth": 2, "symbolSize": 250}
+    for layer in layers:
+        for channel in ranges.keys() & layer["encoding"].keys():
+            scale = {"domain": list(references), "range": ranges[channel]}
+            layer["encoding"][channel] = {**_BY_NAME, "scale": scale, "legend": legend}

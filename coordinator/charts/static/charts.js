@@ -1,0 +1,81 @@
+"use strict";
+
+/** A place on the page that shows a Vega-Lite chart, as wide as the place is. */
+class Plot {
+  #element;
+  #options;
+  #onClick;
+  #chart;
+  #shape;
+  #embedded;
+  #queue = Promise.resolve();
+
+  constructor(element, config, { renderer = "svg", onClick } = {}) {
+    this.#element = element;
+    this.#options = { config, renderer, actions: false, mode: "vega-lite", defaultStyle: false };
+    this.#onClick = onClick;
+    element.setAttribute("role", "img");
+    let width = element.clientWidth;
+    new ResizeObserver(() => {
+      if (this.#chart && element.clientWidth !== width) this.show(this.#chart);
+      width = element.clientWidth;
+    }).observe(element);
+  }
+
+  show(chart) {
+    this.#chart = chart;
+    this.#queue = this.#queue.then(() => this.#draw(chart)).catch(console.error);
+    return this.#queue;
+  }
+
+  async #draw(chart) {
+    const width = this.#element.clientWidth;
+    if (!width) return;
+    const datasets = {};
+    // Compiling is the slow part, so a chart that differs only in its data keeps its view.
+    const shape = JSON.stringify(fitted(chart, width), (key, value) => {
+      if (key === "legend" && value?.columns) return narrowed(value, width / chart.width);
+      if (key !== "data" || !value?.values) return value;
+      const name = `values${Object.keys(datasets).length}`;
+      datasets[name] = value.values;
+      return { name };
+    });
+    if (shape === this.#shape) {
+      const { view } = this.#embedded;
+      for (const [name, values] of Object.entries(datasets)) view.data(name, values);
+      await view.resize().runAsync();
+      return;
+    }
+    this.#embedded?.finalize();
+    // Without this the page would jump while the place is empty.
+    this.#element.style.minHeight = `${this.#element.clientHeight}px`;
+    const specification = { ...JSON.parse(shape), datasets };
+    this.#embedded = await vegaEmbed(this.#element, specification, this.#options);
+    this.#element.style.minHeight = "";
+    this.#shape = shape;
+    this.#element.setAttribute("aria-label", chart.title?.text ?? chart.title);
+    this.#embedded.view.addEventListener("click", (_, item) => this.#onClick?.(item?.datum));
+  }
+}
+
+function fitted(chart, width) {
+  if (chart.concat) return chart;
+  return { ...chart, width, autosize: { type: "fit-x", contains: "padding" } };
+}
+
+function narrowed(legend, ratio) {
+  return ratio < 1 ? { ...legend, columns: Math.max(1, Math.floor(legend.columns * ratio)) } : legend;
+}
+
+/** Call `sort(column, direction)` when a heading's button is pressed, by mouse or by key. */
+function sortable(table, sort) {
+  const headings = [...table.tHead.rows[0].cells];
+  for (const heading of headings) {
+    heading.querySelector("button").addEventListener("click", () => {
+      const descending = heading.getAttribute("aria-sort") !== "descending";
+      for (const other of headings) other.removeAttribute("aria-sort");
+      heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
+      sort(heading.cellIndex, descending ? -1 : 1);
+    });
+  }
+}
