@@ -3,7 +3,7 @@
 from coordinator.graphs import drawn, regular
 from coordinator.graphs.graph import Topology
 from protocol.scenario import Scenario
-from protocol.settings import graphs
+from protocol.settings import files, graphs
 
 
 def build_topology(scenario: Scenario) -> Topology:
@@ -27,4 +27,8 @@ def build_topology(scenario: Scenario) -> Topology:
             return regular.grid(n, weights, columns)
         case graphs.CompleteGraph():
             return regular.complete(n, weights)
+        case files.NamedGraph() as settings:
+            from coordinator.graphs.from_files import build_named_topology  # slow to import
+
+            return build_named_topology(settings)
     raise NotImplementedError(scenario.graph.kind)

@@ -20,7 +20,21 @@ class Deal:
     rounds: Array
     seats: Array  # agent * samples + sample
     length: int  # rounds in a pass
+    seat_count: int
+    names: Sequence[str] | None  # of the agents, where the sites supply them
     counts: dict[str, int]
+
+    def during(self, rounds: Array) -> tuple[Array, Array]:
+        """Each seat's values in these rounds, and whether it has any."""
+        within = (rounds - 1) % self.length + 1
+        starts = self.rounds.searchsorted(within)
+        sizes = self.rounds.searchsorted(within, side="right") - starts
+        rows = np.arange(sizes.sum()) + np.repeat(starts - sizes.cumsum() + sizes, sizes)
+        places = np.repeat(np.arange(len(rounds)), sizes), self.seats[rows]
+        values = np.zeros((len(rounds), self.seat_count, self.values.shape[1]))
+        present = np.zeros(values.shape[:2], bool)
+        values[places], present[places] = self.values[rows], True
+        return values, present
 
 
 def rounds_in(observations: Observations, agents: int, samples: int) -> int:
@@ -44,7 +58,7 @@ def deal(
     if observations.sites is None:
         when, seats = np.divmod(observations.position, agents * table.samples)
     else:
-        owners = _owners(table, observations.sites, names, agents)
+        owners, names = _owners(table, observations.sites, names, agents)
         when, sample = np.divmod(observations.position, table.samples)
         seats = owners[observations.site] * table.samples + sample
     reached = np.flatnonzero(when < rounds)
@@ -69,7 +83,15 @@ def deal(
         "not_reached": len(observations.values) - len(order),
         "reused": int(((rounds - 1 - when) // length).sum()),
     }
-    return Deal(values[usable], when + 1, seats[order][usable], length, counts)
+    return Deal(
+        values[usable],
+        when + 1,
+        seats[order][usable],
+        length,
+        agents * table.samples,
+        names,
+        counts,
+    )
 
 
 def _fill_with_running_mean(column: Array) -> None:
@@ -80,15 +102,15 @@ def _fill_with_running_mean(column: Array) -> None:
 
 def _owners(
     table: TableProblem, sites: list[str], names: Sequence[str] | None, agents: int
-) -> Array:
-    """Each site's agent: the node of that name, or else the site's place in the order."""
+) -> tuple[Array, Sequence[str]]:
+    """Each site's agent: the node of that name, or else the next in order."""
     if names is not None:
         index = {fold(name): k for k, name in enumerate(names)} | {
             n: k for k, n in enumerate(names)
         }
         owners = [index.get(site, index.get(fold(site), -1)) for site in sites]
         if min(owners) >= 0 and len(set(owners)) == len(owners):
-            return np.array(owners)
+            return np.array(owners), names
         if list(names) != [str(k) for k in range(len(sites))]:
             strangers = [site for site, k in zip(sites, owners, strict=True) if k < 0] or sites
             raise InputError(
@@ -97,6 +119,6 @@ def _owners(
             )
     if agents != len(sites):
         raise InputError(
-            f"{table.path.name} has {len(sites)} sites, but agents = {agents}. Leave agents unset."
+            f"{table.path.name} has {len(sites)} sites, but agents = {agents}. Unset agents."
         )
-    return np.arange(agents)
+    return np.arange(agents), sites

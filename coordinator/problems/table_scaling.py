@@ -1,11 +1,8 @@
 """Scaled coordinates for a table in raw units, estimated from the rows seen so far.
 
-Agents work on x, and the user's model (coefficients, then the intercept) is `matrix @ x + offset`.
 Whitening makes the loss equally curved in all directions, so that one step size suits any table,
-and it keeps the least-squares optimum inside the unit ball.
+and it keeps the least-squares optimum near the unit ball.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,59 +14,74 @@ from protocol.settings.files import TableProblem
 GROWTH = 1.05
 
 
-@dataclass(frozen=True)
 class Scaling:
-    starts: Array  # the first round of each stretch with one scaling
-    matrices: Array  # (stretches, dimension, dimension)
-    offsets: Array  # (stretches, dimension)
-    inputs: Array  # the scaled features, with a last column of ones for the intercept
-    targets: Array
+    """Each round's scaling, which uses no row of a later round.
 
-    def stretch(self, rounds: Array) -> Array:
-        """Rounds before the first usable row take the first scaling."""
-        return np.maximum(np.searchsorted(self.starts, rounds, side="right") - 1, 0)
+    `values` has the features and then the target. `rounds` has each row's round, and ascends.
+    """
 
+    def __init__(self, table: TableProblem, values: Array, rounds: Array) -> None:
+        self._intercept, width = table.intercept, values.shape[1]
+        self._starts = rounds[:1]
+        self._centres, self._units = np.zeros((1, width)), np.ones(1)
+        self._transforms = np.eye(width - 1)[None]
+        if table.scaling != "none":
+            self._estimate(values, rounds, whiten=table.scaling == "whiten")
+        if table.loss == "logistic":
+            self._centres[:, -1], self._units[:] = 0, 1
 
-def scale(table: TableProblem, values: Array, rounds: Array) -> Scaling:
-    """Scale each row (features, then target) using no row of a later round. `rounds` ascends."""
-    features = values.shape[1] - 1
-    dimension = features + table.intercept
-    inputs, targets = np.ones((len(values), dimension)), values[:, -1].copy()
-    if table.scaling == "none":
-        inputs[:, :features] = values[:, :-1]
-        return Scaling(
-            rounds[:1], np.eye(dimension)[None], np.zeros((1, dimension)), inputs, targets
-        )
+    def apply(self, rounds: Array, values: Array) -> tuple[Array, Array]:
+        """The inputs and targets that agents see, for values of shape (rounds, rows, columns)."""
+        stretch = self._stretch(rounds)
+        centred = values - self._centres[stretch, None]
+        inputs = np.ones((*values.shape[:2], values.shape[2] - 1 + self._intercept))
+        inputs[..., : values.shape[2] - 1] = centred[..., :-1] @ self._transforms[stretch]
+        units = self._units[stretch, None]
+        return inputs, centred[..., -1] / np.where(units > 0, units, 1)
 
-    # Sums are taken about the first row, lest a large offset swamp a small spread.
-    origin = values[0] * table.intercept
-    shifted = values - origin
-    firsts = np.flatnonzero(np.diff(rounds, prepend=0))
-    ends = np.append(firsts[1:], len(rounds))
-    renewals = _renewals(shifted, firsts, ends, table.intercept)
-    matrices = np.zeros((len(renewals), dimension, dimension))
-    offsets = np.zeros((len(renewals), dimension))
-    sums, products, seen = np.zeros(features + 1), np.zeros((features + 1,) * 2), 0
-    stops = [*firsts[renewals[1:]], len(rounds)]
-    for renewal, stop, matrix, offset in zip(renewals, stops, matrices, offsets, strict=True):
-        new, seen = shifted[seen : ends[renewal]], ends[renewal]
-        sums += new.sum(axis=0) * table.intercept
-        products += np.einsum("ri,rj->ij", new, new)
-        mean = sums / seen
-        covariance = products / seen - np.outer(mean, mean)
-        transform = _transform(covariance[:-1, :-1], seen, table.scaling == "whiten")
-        rows = slice(firsts[renewal], stop)
-        centred = shifted[rows] - mean
-        inputs[rows, :features] = np.einsum("ri,ij->rj", centred[:, :-1], transform)
-        level, unit = 0.0, 1.0
-        if table.loss == "squared":
-            level, unit = origin[-1] + mean[-1], np.sqrt(max(covariance[-1, -1], 0))
-            targets[rows] = centred[:, -1] / (unit or 1)
-        matrix[:features, :features] = unit * transform
-        if table.intercept:
-            matrix[-1, :-1] = -np.einsum("i,ij->j", (origin + mean)[:-1], unit * transform)
-            matrix[-1, -1], offset[-1] = unit, level
-    return Scaling(rounds[firsts[renewals]], matrices, offsets, inputs, targets)
+    def to_model(self, rounds: Array) -> tuple[Array, Array]:
+        """Each round's M and m: decision x is the user's coefficients and intercept Mx + m."""
+        stretch = self._stretch(rounds)
+        centres, units = self._centres[stretch], self._units[stretch]
+        p = centres.shape[1] - 1
+        matrices = np.zeros((len(rounds), p + 1, p + 1))
+        matrices[:, :p, :p] = units[:, None, None] * self._transforms[stretch]
+        matrices[:, p, :p] = -np.vecmat(centres[:, :p], matrices[:, :p, :p])
+        matrices[:, p, p] = units
+        offsets = np.zeros((len(rounds), p + 1))
+        offsets[:, p] = centres[:, p]
+        return matrices[..., : p + self._intercept], offsets
+
+    def _stretch(self, rounds: Array) -> Array:
+        stretch: Array = np.maximum(self._starts.searchsorted(rounds, side="right") - 1, 0)
+        return stretch
+
+    def _estimate(self, values: Array, rounds: Array, whiten: bool) -> None:
+        # Sums are taken about the first row, lest a large offset swamp a small spread.
+        origin = values[0] * self._intercept
+        shifted, width = values - origin, values.shape[1]
+        firsts = np.flatnonzero(np.diff(rounds, prepend=0))
+        ends = np.append(firsts[1:], len(rounds))
+        renewals = _renewals(shifted, firsts, ends, self._intercept)
+        self._starts = rounds[firsts[renewals]]
+        self._centres, self._units = np.empty((len(renewals), width)), np.empty(len(renewals))
+        self._transforms = np.empty((len(renewals), width - 1, width - 1))
+        sums, products, seen = np.zeros(width), np.zeros((width, width)), 0
+        for stretch, end in enumerate(ends[renewals]):
+            new, seen = shifted[seen:end], end
+            sums += new.sum(axis=0) * self._intercept
+            products += new.T @ new
+            mean = sums / seen
+            covariance = products / seen - np.outer(mean, mean)
+            self._centres[stretch] = origin + mean
+            self._units[stretch] = np.sqrt(max(covariance[-1, -1], 0))
+            self._transforms[stretch] = _transform(covariance[:-1, :-1], seen, whiten)
+        if self._starts[0] > 1:  # the rounds before the first row must not learn of it
+            self._starts = np.append(1, self._starts)
+            self._centres, self._units, self._transforms = (
+                np.insert(part, 0, 0, axis=0)
+                for part in (self._centres, self._units, self._transforms)
+            )
 
 
 def _renewals(shifted: Array, firsts: Array, ends: Array, centre: bool) -> list[int]:

@@ -1,0 +1,72 @@
+"""Time-stamped contacts, cut into windows of equal length."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from coordinator.files.cells import holds_numbers, read_names, read_times
+from coordinator.files.link_sheet import end_columns, overlap, read_link_sheet
+from coordinator.files.sheet import Sheet
+from protocol.arrays import Array
+from protocol.errors import InputError
+from protocol.settings.files import ContactsGraph
+
+TIME = ["time", "t", "timestamp", "datetime", "date"]
+MOST_WINDOWS = 10**9
+
+
+@dataclass(frozen=True)
+class Contacts:
+    names: list[str]
+    windows: Array  # ascending, from 0
+    links: Array  # the two ends of each contact, in the same order
+    window: float
+
+    @property
+    def window_count(self) -> int:
+        return int(self.windows[-1]) + 1
+
+    def during(self, window: int) -> Array:
+        start, stop = np.searchsorted(self.windows, [window, window + 1])
+        return self.links[start:stop]
+
+
+def read_contacts(file: ContactsGraph) -> Contacts:
+    sheet = read_link_sheet(file)
+    if len(sheet.columns) < 3:
+        raise InputError(f"{file.path.name} needs three columns: a time and two nodes.")
+    column = sheet.index(file.time) if file.time else sheet.find(TIME)
+    if column is None:
+        column = 0
+        _check_time_is_first(sheet)
+    names, links = read_names(sheet, end_columns(file, sheet, besides=column))
+    times = read_times(sheet, column, file.time_format)
+    steps = np.diff(np.unique(times))
+    window = file.window or (float(f"{steps.min():.6g}") if len(steps) else 1.0)
+    # Decimal times are inexact, and one on a boundary belongs to the window that it opens.
+    slack = 4 * np.spacing(np.abs(times).max())
+    windows = np.floor((times - times.min() + slack) / window)
+    if windows.max() >= MOST_WINDOWS:
+        raise InputError(
+            f"window = {window:g} makes over {MOST_WINDOWS:,} epochs. Set a longer one."
+        )
+    if file.skip_silence:
+        windows = np.unique(windows, return_inverse=True)[1].astype(np.float64)
+    order = np.argsort(windows, kind="stable")
+    return Contacts(names, windows[order].astype(np.int64), links[order], window)
+
+
+def _check_time_is_first(sheet: Sheet) -> None:
+    """`t i j` and `i j t` are both in use, and the columns that hold nodes share their values."""
+
+    def ascending(column: int) -> bool:
+        if not holds_numbers(sheet, column):
+            return False
+        return bool((np.diff(read_times(sheet, column, None)) >= 0).all())
+
+    nodes_first = overlap(sheet, 0, 1) > 2 * overlap(sheet, 1, 2)
+    if nodes_first or (holds_numbers(sheet, 0) and not ascending(0) and ascending(2)):
+        raise InputError(
+            f"The time does not seem to be the first column of {sheet.file.path.name}. Name its "
+            'column with time or, without a header, set columns = ["source", "target", "time"].'
+        )

@@ -1,0 +1,133 @@
+"""Sheets of links, contacts or positions, which may or may not have a header."""
+
+import re
+from collections.abc import Collection
+
+import pyarrow.compute as pc
+
+from coordinator.files.cells import holds_numbers, is_number
+from coordinator.files.network import DELIVERY, LATITUDE, LONGITUDE
+from coordinator.files.sheet import PARQUET, Sheet, read_sheet
+from coordinator.files.text import extension, fold, listing, read_text
+from protocol.errors import InputError
+from protocol.settings.files import LinkFile
+
+ENDS = [
+    ("source", "target"),
+    ("source", "destination"),
+    ("from", "to"),
+    ("src", "dst"),
+    ("src", "dest"),
+    ("sender", "receiver"),
+    ("tx", "rx"),
+    ("node1", "node2"),
+    ("node_a", "node_b"),
+]
+LETTERS = [("i", "j"), ("u", "v"), ("x", "y")]  # these can just as well be nodes
+# A line that starts as a comment, and a comment after a link. "Room #3" is a name.
+COMMENTS = re.compile(r"^[ \t]*[#%].*|[ \t]#(?:[ \t].*)?$", re.MULTILINE)
+
+
+def read_link_sheet(file: LinkFile) -> Sheet:
+    pairs = [*ENDS, *((east, north) for east in LONGITUDE for north in LATITUDE)]
+    if file.source and file.target:
+        pairs = [(fold(file.source), fold(file.target))]
+
+    def is_header(cells: list[str]) -> bool:
+        return file.header is not False and _has_pair(cells, pairs)
+
+    text = None
+    if extension(file.path) not in PARQUET:
+        text = COMMENTS.sub("", read_text(file))
+    sheet = read_sheet(file, is_header, text)
+    if len(sheet.columns) < 2:
+        raise InputError(
+            f"{file.path.name} has one value a line ({listing(sheet.row(0))}), and a link needs "
+            "two. Set separator, or leave lines out with skip_lines."
+        )
+    if sheet.names:
+        return sheet
+    if file.header or (file.header is None and _starts_with_header(sheet)):
+        sheet = sheet.under_first_row()
+        if not len(sheet):
+            raise InputError(f"{file.path.name} has no rows of data.")
+        return sheet
+    for line, cells in sheet.above:  # taken for titles, which must not cost a link
+        words = re.findall(r"[^\s,;|]+", " ".join(cells))
+        adjoins = len(cells) > 1 and line + 1 == sheet.lines[0]
+        like_a_link = all(map(is_number, words)) or _mentions(sheet, words[:2], 0)
+        if adjoins or (len(words) > 1 and like_a_link):
+            raise InputError(
+                f"{file.path.name}, line {line} has {len(cells)} values where other rows have "
+                f"{len(sheet.columns)}. Correct it, or leave it out with skip_lines = [{line}]."
+            )
+    return sheet
+
+
+def end_columns(file: LinkFile, sheet: Sheet, besides: int | None = None) -> list[int]:
+    """The columns with a link's two ends: as named, or else the first two."""
+    if file.source and file.target:
+        return [sheet.index(file.source), sheet.index(file.target)]
+    for pair in ENDS + LETTERS[:2]:
+        if _has_pair(sheet.names, [pair]):
+            return [sheet.index(name) for name in pair]
+    unnamed = bool(sheet.names) and not sheet.names[0]  # a data frame's index
+    others = (besides, sheet.find(DELIVERY))
+    ends = [k for k in range(unnamed, len(sheet.columns)) if k not in others][:2]
+    # Both ends are nodes, so columns that share no value may well be something else.
+    doubtful = len(sheet.columns) > 2 + (besides is not None) and bool(sheet.names)
+    if len(ends) < 2 or (
+        doubtful and not overlap(sheet, *ends) and sheet.find(["x", *LATITUDE]) is None
+    ):
+        raise InputError(
+            f"Which columns of {file.path.name} are a link's ends? Set source and target to two "
+            f"of {listing(sheet.names or sheet.row(0))}."
+        )
+    return ends
+
+
+def overlap(sheet: Sheet, one: int, other: int) -> int:
+    """How many distinct values two columns share."""
+    return int(pc.sum(pc.is_in(pc.unique(sheet.text(one)), sheet.text(other))).as_py())
+
+
+def _has_pair(cells: Collection[str], pairs: Collection[tuple[str, str]]) -> bool:
+    names = set(map(fold, cells))
+    return any(names.issuperset(pair) for pair in pairs)
+
+
+def _mentions(sheet: Sheet, cells: Collection[str], from_row: int) -> bool:
+    return any(
+        pc.index(column[from_row:], cell).as_py() >= 0
+        for column in sheet.columns[:3]
+        for cell in cells
+        if cell
+    )
+
+
+def _starts_with_header(sheet: Sheet) -> bool:
+    first, rest = sheet.row(0), sheet.under_first_row()
+    if not len(rest):
+        return False
+    counts = first[0].isdecimal() and first[1:] == [str(len(rest))]
+    if counts and int(first[0]) > 2 and not _mentions(sheet, first[:1], 1) and not sheet.above:
+        raise _undecided(sheet, "the counts of nodes and links")
+    if not first[0] and len(first) > 2:  # a data frame with its index
+        return True
+    words = [k for k, cell in enumerate(first) if cell and not is_number(cell)]
+    if _mentions(sheet, [first[k] for k in words], 1):
+        return False
+    if len(words) == len(first):
+        if any(holds_numbers(rest, k) for k in words) or _has_pair(first, LETTERS):
+            return True
+        if any(len(cell) > 2 or len(cell) != len(rest.row(0)[0]) for cell in first):
+            raise _undecided(sheet, "a header")
+    return False
+
+
+def _undecided(sheet: Sheet, meaning: str) -> InputError:
+    return InputError(
+        f"{sheet.file.path.name}, line {sheet.lines[0]}: {listing(sheet.row(0))} may be {meaning}, "
+        "or a link between nodes that have no other. Set header = true to leave it out, or "
+        "header = false to keep it."
+    )

@@ -1,0 +1,153 @@
+"""A network with named nodes, whichever file or object it came from."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import networkx as nx
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+
+from coordinator.files.text import fold, listing
+from protocol.arrays import Array
+from protocol.errors import InputError
+
+DELIVERY = ["delivery", "delivery_ratio", "delivery ratio", "pdr", "prr"]
+LONGITUDE = ["longitude", "lon", "lng", "long"]
+LATITUDE = ["latitude", "lat"]
+EARTH_RADIUS = 6_371_008.8  # metres
+MOST_LINKS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Network:
+    names: list[str]
+    pairs: Array  # (sender, receiver), sorted; an undirected link is there in both directions
+    directed: bool = False
+    delivery: Array | None = None  # for each pair
+    positions: Array | None = None  # NaN where a node has none
+    geographic: bool = False  # positions are (longitude, latitude)
+
+    @classmethod
+    def from_links(
+        cls, names: list[str], links: ArrayLike, directed: bool, ratios: Array | None = None
+    ) -> "Network":
+        """Drop self-loops and merge parallel links, whose ratios are averaged.
+
+        A direction with no ratio of its own takes that of the opposite one, or else 1.
+        """
+        count = len(names)
+        ends = np.asarray(links, dtype=np.int64).reshape(-1, 2)
+        proper = ends[:, 0] != ends[:, 1]
+        forward, backward = ends[proper] @ [count, 1], ends[proper] @ [1, count]
+        keys = np.unique(forward) if directed else np.union1d(forward, backward)
+        delivery = None
+        if ratios is not None:
+            delivery = np.ones(len(keys))
+            measured = ~np.isnan(ratios[proper])
+            for direction in [forward] if directed else [backward, forward]:
+                slots = np.searchsorted(keys, direction[measured])
+                totals = np.bincount(slots, ratios[proper][measured], len(keys))
+                delivery[slots] = totals[slots] / np.bincount(slots)[slots]
+        return cls(names, np.column_stack(np.divmod(keys, count)), directed, delivery)
+
+    @classmethod
+    def from_networkx(
+        cls,
+        graph: "nx.Graph[Any]",
+        directed: bool | None = None,
+        delivery: str | None = None,
+        delivery_scale: float = 1.0,
+    ) -> "Network":
+        if not len(graph):
+            raise InputError("The graph has no nodes.")
+        nodes = {node: _folded(data) for node, data in graph.nodes(data=True)}
+        index = {node: k for k, node in enumerate(nodes)}
+        edges = list(graph.edges(data=True))
+        links = [(index[a], index[b]) for a, b, _ in edges]
+        keys = [fold(delivery)] if delivery else DELIVERY
+        ratios = _floats([_pick(_folded(data), keys) for _, _, data in edges], "delivery ratio")
+        if not graph.is_directed():  # the order of an undirected link's ends means nothing
+            links, ratios = links + [(b, a) for a, b in links], np.tile(ratios, 2)
+        measured = not np.isnan(ratios).all()
+        if delivery and not measured:
+            raise InputError(f"No link has the attribute {delivery!r} that delivery names.")
+        network = cls.from_links(
+            _distinct_names(nodes),
+            links,
+            graph.is_directed() if directed is None else directed,
+            checked_ratios(ratios, delivery_scale) if measured else None,
+        )
+        return network.placed(*_positions(list(nodes.values())))
+
+    def placed(self, positions: Array | None, geographic: bool = False) -> "Network":
+        return replace(self, positions=positions, geographic=geographic)
+
+    def within(self, reach: float) -> "Network":
+        """The same nodes, linked wherever they are at most `reach` apart."""
+        points = np.full((len(self.names), 1), np.nan) if self.positions is None else self.positions
+        if (unplaced := ~np.isfinite(points).all(axis=1)).any():
+            names = listing(np.array(self.names)[unplaced], 5)
+            raise InputError(f"range needs every node's position, and there is none for {names}.")
+        if self.geographic:
+            if (np.abs(points) > [360, 90]).any():
+                raise InputError("Longitudes and latitudes must be in degrees. Are they swapped?")
+            east, north = np.radians(points).T
+            points = np.c_[
+                np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)
+            ]
+            reach = 2 * np.sin(min(reach / EARTH_RADIUS, np.pi) / 2)  # the arc's chord
+        reach *= 1 + 1e-9  # so that rounding never parts nodes that are exactly in range
+        tree = KDTree(points)
+        if tree.count_neighbors(tree, reach) > 2 * MOST_LINKS:
+            raise InputError(f"This range makes more than {MOST_LINKS:,} links.")
+        links = tree.query_pairs(reach, output_type="ndarray")
+        return self.from_links(self.names, links, False).placed(self.positions, self.geographic)
+
+
+def checked_ratios(values: Array, scale: float) -> Array:
+    if (wrong := (values < 0) | (values > scale)).any():
+        raise InputError(
+            f"The delivery ratio {values[wrong][0]:g} is not between 0 and {scale:g}. "
+            "For percentages, set delivery_scale = 100."
+        )
+    return values / scale
+
+
+def _folded(attributes: Mapping[Any, Any]) -> dict[str, Any]:
+    return {fold(str(key)): value for key, value in attributes.items()}
+
+
+def _pick(attributes: Mapping[str, Any], keys: Sequence[str]) -> Any:
+    return next((attributes[key] for key in keys if key in attributes), None)
+
+
+def _floats(values: Sequence[Any], meaning: str) -> Array:
+    try:
+        return np.array(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"A {meaning} is not a number: {error}") from error
+
+
+def _distinct_names(nodes: Mapping[Any, Mapping[str, Any]]) -> list[str]:
+    """Each node's label or else its id, and both where a label is repeated."""
+    labels = {node: _pick(data, ["label", "name"]) for node, data in nodes.items()}
+    names = [str(node if label in (None, "") else label).strip() for node, label in labels.items()]
+    for suffixes in (list(nodes), range(len(nodes))):  # ids can repeat as text: 1 and "1"
+        uses = Counter(names)
+        names = [f"{n} ({s})" if uses[n] > 1 else n for n, s in zip(names, suffixes, strict=True)]
+    return names
+
+
+def _positions(nodes: Sequence[Mapping[str, Any]]) -> tuple[Array | None, bool]:
+    for axes in ([LONGITUDE, LATITUDE], [["x"], ["y"], ["z"]], [["x"], ["y"]], None):
+        points = [[_pick(n, axis) for axis in axes] if axes else n.get("pos") for n in nodes]
+        try:
+            positions = np.array(points, dtype=np.float64)
+        except (TypeError, ValueError):
+            continue  # an attribute of that name with another meaning
+        if positions.ndim == 2 and positions.shape[1] > 1 and np.isfinite(positions).all(1).any():
+            return positions, axes == [LONGITUDE, LATITUDE]
+    return None, False

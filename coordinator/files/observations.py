@@ -1,0 +1,172 @@
+"""A table as observations: features and a target, each with the site that it belongs to."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from coordinator.files.cells import (
+    holds_numbers,
+    read_classes,
+    read_names,
+    read_numbers,
+)
+from coordinator.files.sheet import Sheet, read_sheet
+from coordinator.files.text import fold, listing
+from protocol.arrays import Array
+from protocol.errors import InputError
+from protocol.settings.files import TableProblem
+
+LAGGED = re.compile(r"(.+?)\s*\[-(\d{1,9})\]")
+TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):?")
+NO_READING_CODES = [-99, -99.9, -99.99, -200, -999, -999.9, -9999, -99999, -32768]
+NO_READING_CODES += [999, 999.9, 9999, 9999.9, 99999, 32767, 65535]
+MOST_FEATURES = 500
+
+Term = tuple[int, int]  # a column, and how many rows back
+
+
+@dataclass(frozen=True)
+class Observations:
+    features: list[str]
+    values: Array  # the features and then the target, with NaN for what is missing
+    too_early: Array  # a lag reaches back before the first row
+    sites: list[str] | None
+    site: Array  # all zero without sites
+    position: Array  # among the observations of its site
+    rows: int  # of the file
+    missing_values: int  # in the columns that are used
+    unused_columns: list[str]
+
+
+def read_observations(table: TableProblem) -> Observations:
+    streams: list[str] = table.sites or [""]
+    if len(set(map(fold, streams))) < len(streams):
+        raise InputError("problem.sites names a site twice.")
+    first_target = table.target.replace("{site}", streams[0])
+    wanted = {fold(first_target), fold(_split_lag(first_target)[0])}
+    sheet = read_sheet(table, lambda cells: not wanted.isdisjoint(map(fold, cells)))
+    targets = [_term(sheet, table.target, site) for site in streams]
+    features = _other_columns(sheet, table) if table.features is None else table.features
+    if len(features) > MOST_FEATURES:
+        raise InputError(f"{len(features)} features are more than the limit of {MOST_FEATURES}.")
+    if len(set(map(fold, features))) < len(features):
+        raise InputError("problem.features names a column twice.")
+    terms = [[_term(sheet, feature, site) for feature in features] for site in streams]
+    if any(target in own for target, own in zip(targets, terms, strict=True)):
+        raise InputError(
+            f"The target {table.target!r} is also a feature. "
+            f'For its value one row earlier, write "{table.target}[-1]".'
+        )
+    columns = _read_columns(
+        sheet, table, {k for own in terms for k, _ in own}, {k for k, _ in targets}
+    )
+
+    sites, site = table.sites, np.zeros(len(sheet), np.int64)
+    if table.site is not None:
+        sites, codes = read_names(sheet, [sheet.index(table.site)])
+        site = codes[:, 0]
+    rows = pd.Series(np.arange(len(sheet))).groupby(site)
+    position = rows.cumcount().to_numpy(np.int64)
+    lags = {lag for own in [*terms, targets] for _, lag in own}
+    earlier = {lag: rows.shift(lag, fill_value=-1).to_numpy(np.int64) for lag in lags}
+    values = np.empty((len(streams), len(sheet), len(features) + 1))
+    for stream, own, target in zip(values, terms, targets, strict=True):
+        for place, (column, lag) in enumerate([*own, target]):
+            stream[:, place] = np.where(earlier[lag] >= 0, columns[column][earlier[lag]], np.nan)
+    if table.sites is not None:
+        site, position = np.divmod(np.arange(len(streams) * len(sheet)), len(sheet))
+    used = {*columns, sheet.find([table.site] if table.site else [])}
+    return Observations(
+        features=features,
+        values=values.reshape(-1, len(features) + 1),
+        too_early=position < max(lags),
+        sites=sites,
+        site=site,
+        position=position,
+        rows=len(sheet),
+        missing_values=sum(int(np.isnan(column).sum()) for column in columns.values()),
+        unused_columns=[name for k, name in enumerate(sheet.names) if name and k not in used],
+    )
+
+
+def _split_lag(name: str) -> tuple[str, int]:
+    lagged = LAGGED.fullmatch(name)
+    return (lagged[1], int(lagged[2])) if lagged else (name, 0)
+
+
+def _term(sheet: Sheet, template: str, site: str) -> Term:
+    name = template.replace("{site}", site) if site else template
+    if (column := sheet.find([name])) is not None:  # a header may end in a unit like [-1]
+        return column, 0
+    name, lag = _split_lag(name)
+    return sheet.index(name), lag
+
+
+def _other_columns(sheet: Sheet, table: TableProblem) -> list[str]:
+    taken = {_term(sheet, name, "")[0] for name in (table.target, table.site) if name}
+    features = [
+        name
+        for k, name in enumerate(sheet.names)
+        if name
+        and not name.startswith("__index_level")
+        and k not in taken
+        and holds_numbers(sheet, k)
+    ]
+    if not features:
+        raise InputError(
+            f"{table.path.name} has no numeric column to predict from, among "
+            f"{listing(sheet.names)}. Set features."
+        )
+    return features
+
+
+def _read_columns(
+    sheet: Sheet, table: TableProblem, features: set[int], targets: set[int]
+) -> dict[int, Array]:
+    labelled = targets if table.loss == "logistic" else set()
+    numeric = sorted((features | targets) - labelled)
+    columns = dict(zip(numeric, read_numbers(sheet, numeric, table.missing or ()), strict=True))
+    _refuse_totals(sheet, columns)
+    if table.missing is None:
+        for column, values in columns.items():
+            _refuse_codes(sheet, column, values)
+    columns |= {k: read_classes(sheet, k, table.positive, table.missing or ()) for k in labelled}
+    for column, values in columns.items():
+        absent = np.isnan(values)
+        if absent.all():
+            raise InputError(f"{table.path.name}, {sheet.title(column)} has no values.")
+        if absent.any() and table.on_missing == "error":
+            raise sheet.error(int(absent.argmax()), column, 'is missing, and on_missing = "error".')
+    return columns
+
+
+def _refuse_totals(sheet: Sheet, columns: dict[int, Array]) -> None:
+    last = len(sheet) - 1
+    labelled = any(
+        TOTAL.fullmatch(fold(cell)) and cell not in sheet.text(k)[-1000:-1].to_pylist()
+        for k, cell in enumerate(sheet.row(last))
+    )
+    sums = [(values[-1], np.nansum(values[:-1])) for values in columns.values()]
+    adds_up = (
+        last > 3 and len(sums) > 1 and all(own and np.isclose(own, rest) for own, rest in sums)
+    )
+    if labelled or adds_up:
+        raise InputError(
+            f"{sheet.file.path.name}, line {sheet.lines[last]} looks like a row of totals. "
+            f"Leave it out with skip_lines = [{sheet.lines[last]}]."
+        )
+
+
+def _refuse_codes(sheet: Sheet, column: int, values: Array) -> None:
+    """Loggers write -200 or 9999 for no reading. Such a value, far from all others, is in doubt."""
+    for code in {np.fmin.reduce(values), np.fmax.reduce(values)}.intersection(NO_READING_CODES):
+        others = values[(values != code) & ~np.isnan(values)]
+        if len(others) and (others / code).max() < 0.5:
+            raise sheet.error(
+                int((values == code).argmax()),
+                column,
+                f"looks like a code for no reading. Set missing = [{code:g}] if it is, or "
+                "missing = [] if it is a measurement.",
+            )

@@ -1,0 +1,115 @@
+"""The user's own networks: a fixed graph, or recorded contacts."""
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+
+from coordinator.files.contacts import read_contacts
+from coordinator.files.graph_files import read_network
+from coordinator.files.network import Network
+from coordinator.graphs.graph import FixedTopology, Graph, Topology
+from protocol.arrays import Array
+from protocol.settings.files import ContactsGraph, FileGraph, LinksGraph, NamedGraph
+
+
+def build_named_topology(settings: NamedGraph) -> Topology:
+    match settings:
+        case ContactsGraph():
+            return RecordedContacts(settings)
+        case FileGraph():
+            return FixedNetwork(read_network(settings), settings, settings.path.name)
+        case LinksGraph():
+            ratios = None if settings.delivery is None else np.array(settings.delivery)
+            network = Network.from_links(settings.names, settings.links, settings.directed, ratios)
+            if settings.positions is not None:
+                network = network.placed(np.array(settings.positions, dtype=float))
+            return FixedNetwork(network, settings, "The graph")
+    raise NotImplementedError(settings.kind)
+
+
+class FixedNetwork(FixedTopology):
+    def __init__(self, network: Network, settings: NamedGraph, source: str) -> None:
+        n, directed = len(network.names), network.directed
+        graph = Graph.from_pairs(n, network.pairs, settings.weights, directed=directed)
+        super().__init__(graph, _drawing(network))
+        self.names, self.directed = network.names, directed
+        if network.delivery is not None:
+            order = np.argsort(network.pairs @ [1, n])
+            self.delivery = graph.links.keys, network.delivery[order]
+        self._notes = _describe(network, settings, source)
+
+    def notes(self) -> list[str]:
+        return self._notes
+
+
+class RecordedContacts(Topology):
+    """Epoch e holds the contacts of the recording's window e."""
+
+    changing = True
+
+    def __init__(self, settings: ContactsGraph) -> None:
+        self._contacts = contacts = read_contacts(settings)
+        self.names, self.directed = contacts.names, bool(settings.directed)
+        self._settings = settings
+        self._all = Network.from_links(contacts.names, contacts.links, self.directed)
+        busiest = np.unique(contacts.windows, return_counts=True)[1].max()
+        super().__init__(len(contacts.names), min(2 * int(busiest), len(self._all.pairs)))
+        self.epochs = None if settings.repeat else contacts.window_count
+        self._silence = self._graph(contacts.links[:0])
+
+    def draw(self, first_epoch: int, count: int) -> list[Graph]:
+        windows = np.arange(first_epoch, first_epoch + count) % self._contacts.window_count
+        links = map(self._contacts.during, windows.tolist())
+        return [self._graph(own) if len(own) else self._silence for own in links]
+
+    def possible_links(self) -> Array:
+        return np.sort(self._all.pairs @ [1, self.agents])
+
+    def notes(self) -> list[str]:
+        contacts = self._contacts
+        silent = contacts.window_count - len(np.unique(contacts.windows))
+        return [
+            *_describe(self._all, self._settings, self._settings.path.name),
+            f"Its {len(contacts.links):,} contacts make {contacts.window_count:,} epochs with "
+            f"window = {contacts.window:g}, of which {silent:,} have none.",
+        ]
+
+    def _graph(self, links: Array) -> Graph:
+        return Graph.from_pairs(self.agents, links, self._settings.weights, directed=self.directed)
+
+
+def _adjacency(network: Network) -> csr_array:
+    ones, n = np.ones(len(network.pairs)), len(network.names)
+    return csr_array((ones, (network.pairs[:, 0], network.pairs[:, 1])), shape=(n, n))
+
+
+def _describe(network: Network, settings: NamedGraph, source: str) -> list[str]:
+    pairs = len(network.pairs)
+    links = f"{pairs:,} directed links" if network.directed else f"{pairs // 2:,} links"
+    notes = [f"{source} has {len(network.names):,} nodes and {links}."]
+    parts, part = connected_components(_adjacency(network), connection="weak")
+    if parts > 1:
+        sizes = [f"{size:,}" for size in np.sort(np.bincount(part))[::-1]]
+        notes.append(
+            f"It falls into {parts:,} parts ({', '.join(sizes[:8])}{', …' * (parts > 8)} nodes). "
+            "Each learns from its own agents' functions alone, yet is scored on everyone's."
+        )
+    if network.directed and settings.weights == "metropolis":
+        notes.append("Metropolis weights need undirected links, so balanced weights stand in.")
+    return notes
+
+
+def _drawing(network: Network) -> Array | None:
+    """Where to draw the nodes. One without a position goes beside its neighbours."""
+    if network.positions is None:
+        return None
+    points = network.positions[:, :2].copy()
+    lacking = ~np.isfinite(points).all(axis=1)
+    centre, extent = points[~lacking].mean(axis=0), np.ptp(points[~lacking], axis=0).max() or 1
+    points[lacking] = 0
+    adjacency = _adjacency(network)[np.flatnonzero(lacking)]
+    placed = adjacency @ (~lacking).astype(float)[:, None]
+    beside = np.where(placed > 0, adjacency @ points / np.maximum(placed, 1), centre)
+    turns = 2.4 * np.arange(len(beside))  # the golden angle keeps them from coinciding
+    points[lacking] = beside + 0.02 * extent * np.c_[np.cos(turns), np.sin(turns)]
+    return points

@@ -1,0 +1,142 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from coordinator.files.observations import read_observations
+from protocol.errors import InputError
+from protocol.settings.files import TableProblem
+
+CLEAN = """day,site,heat,load
+2024-01-01,Cork,12.5,1520.25
+2024-01-01,Málaga,,310
+2024-01-02,Cork,-1.125,12710
+2024-01-02,Málaga,16,990.75
+"""
+VALUES = [[12.5, 1520.25], [np.nan, 310], [-1.125, 12710], [16, 990.75]]
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv", **keys):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_observations(TableProblem(**{"path": path, "target": "load"} | keys))
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\n\n  \n,,,\n"),
+        CLEAN.replace(",,", ",n/a,").replace(",", ", "),
+        "\n" + CLEAN.replace(",,", ",NaN,").replace(",", "   "),
+        CLEAN.replace("site,heat,load", "Site,HEAT ,Load"),
+        CLEAN.replace("1520.25", '"1,520.25"').replace("12710", '"12,710"'),
+        CLEAN.replace("-1.125", "−1.125e0"),
+        CLEAN.replace("2024-01-02", '"Tuesday,\nwet"'),
+        CLEAN.replace("\n", ",\n").replace("load,", "load"),
+        "Load\nExported,3 May\n\n" + CLEAN,
+        "load,,,\n,,,\n" + CLEAN,
+        "# " + CLEAN + "# end\n",
+        EUROPEAN,
+        "sep=;\n" + EUROPEAN.replace("\n", ";;\r\n") + ";;;;;\r\n" * 3,
+        EUROPEAN.replace("1520", "1.520").replace("12710", "12.710"),
+        EUROPEAN.replace("1520", "1\xa0520"),
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(read, content):
+    table = read(content, site="site")
+    assert_array_equal(table.values, VALUES)
+    assert (table.sites, list(table.site)) == (["Cork", "Málaga"], [0, 1, 0, 1])
+    assert (table.rows, table.missing_values, table.unused_columns) == (4, 1, ["day"])
+
+
+def test_parquet_and_a_file_without_a_header(read):
+    frame = pd.read_csv(io.StringIO(CLEAN), parse_dates=["day"]).set_axis([5, 3, 8, 1])
+    assert_array_equal(read(frame.to_parquet(), "table.parquet").values, VALUES)
+    bare = CLEAN.split("\n", 1)[1]
+    with pytest.raises(InputError, match="columns = "):
+        read(bare)
+    assert_array_equal(read(bare, columns=["day", "site", "heat", "load"]).values, VALUES)
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "keys"),
+    [
+        (CLEAN + "Total,,27.375,15531\n", "line 6 looks like a row of totals", {"skip_lines": [6]}),
+        (CLEAN + ",,27.375,15531\n", "row of totals", {"skip_lines": [6]}),
+        (CLEAN.replace("load\n", "load\n,,°C,kW\n"), "line 2, column 'heat'", {"skip_lines": [2]}),
+        (CLEAN.replace(",,", ",-200,"), r"missing = \[-200\]", {"missing": [-200]}),
+        (CLEAN.replace(",,", ",ERR,"), "line 3, column 'heat': 'ERR'", {"missing": ["err"]}),
+        (CLEAN.replace(",,", ",inf,"), "line 3", {"missing": ["inf"]}),
+        (CLEAN.replace(",,", ","), "line 3: .* has 3 values", None),
+        (CLEAN.replace(".", ","), "separator", None),
+        (CLEAN.replace(",310", ',"310'), "quote is left open", None),
+        (CLEAN.replace("12.5", '"12,5"'), "line 2, column 'heat': '12,5'", None),
+        (CLEAN.replace("day", "Heat").replace("heat", "HEAT"), "several columns", None),
+        (CLEAN.replace("load", "power"), "no column 'load'.*'power'", None),
+        (CLEAN.split("\n")[0], "no rows", None),
+        (b"\x89\xff\x00\x01", "not utf-8", None),
+    ],
+)
+def test_a_doubtful_table_names_the_cause(read, content, message, keys):
+    with pytest.raises(InputError, match=message):
+        read(content, features=["heat"])
+    if keys:
+        assert_array_equal(read(content, **keys).values, VALUES)
+
+
+@pytest.mark.parametrize(("mark", "other"), [".,", ",."])
+def test_three_digits_after_a_mark_may_be_thousands(read, mark, other):
+    content = f"heat;load\n1;1{mark}234\n2;7\n"
+    with pytest.raises(InputError, match="Set decimal"):
+        read(content)
+    assert read(content, decimal=mark).values[0, 1] == 1.234
+    assert read(content, decimal=other).values[0, 1] == 1234
+
+
+def test_an_extreme_reading_can_be_declared_real(read):
+    assert read(CLEAN.replace(",,", ",-200,"), missing=[]).values[1, 0] == -200
+
+
+def test_lags_stay_within_a_site(read):
+    table = read(CLEAN, site="site", features=["load[-1]"])
+    assert_array_equal(table.values[:, 0], [np.nan, np.nan, 1520.25, 310])
+    assert list(table.too_early) == [True, True, False, False]
+    with pytest.raises(InputError, match="also a feature"):
+        read(CLEAN, features=["LOAD"])
+
+
+def test_a_wide_table_has_a_column_for_each_site(read):
+    table = read(
+        "sun v_a v_b\n1 10 20\n2 11 21\n",
+        sites=["a", "b"],
+        target="v_{site}",
+        features=["v_{site}[-1]", "sun"],
+    )
+    assert_array_equal(table.values, [[np.nan, 1, 10], [10, 2, 11], [np.nan, 1, 20], [20, 2, 21]])
+    assert (list(table.site), table.rows) == ([0, 0, 1, 1], 2)
+
+
+@pytest.mark.parametrize(
+    ("yes", "no", "positive"),
+    [("1", "0", None), ("+1.0", "-1", None), ("TRUE", "false", None), ("Spam", "ham", "spam")],
+)
+def test_classes(read, yes, no, positive):
+    table = read(f"heat,load\n1,{no}\n2,{yes}\n3,\n", loss="logistic", positive=positive)
+    assert_array_equal(table.values[:, 1], [0, 1, np.nan])
+
+
+@pytest.mark.parametrize("positive", [None, "3"])
+def test_an_unknown_positive_class_is_not_guessed(read, positive):
+    with pytest.raises(InputError, match="Set positive"):
+        read("heat,load\n1,1\n2,2\n", loss="logistic", positive=positive)
