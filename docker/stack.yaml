@@ -7,7 +7,6 @@ x-image: &image
   # These are for docker/entrypoint, which drops them before it starts hushnet.
   cap_drop: [ALL]
   cap_add: [CHOWN, SETGID, SETPCAP, SETUID]
-  networks: [mesh]
 
 x-tmp: &tmp
   type: tmpfs
@@ -23,6 +22,7 @@ services:
       HUSHNET_PLUGINS: ${HUSHNET_PLUGINS:-}
     secrets: [hushnet_key]
     volumes: [*tmp]
+    networks: [mesh]
     deploy:
       replicas: ${HUSHNET_CONTAINERS:-20}
       endpoint_mode: dnsrr
@@ -43,6 +43,7 @@ services:
       - *tmp
       - ${HUSHNET_RUNS:?name a folder for the results}:/runs
       - ${HUSHNET_RUNS}:/files:ro
+    networks: [mesh, monitoring]
     ports:
       - target: 8000
         published: ${HUSHNET_PORT:-8000}
@@ -59,6 +60,9 @@ networks:
   mesh:
     driver: overlay
     internal: true
+  # A container on internal networks alone cannot publish a port.
+  monitoring:
+    driver: overlay
 
 secrets:
   hushnet_key:
