@@ -93,6 +93,7 @@ def test_compressed_and_parquet_edge_lists(saved, tmp_path):
         ("name,x,y\na,0,0\nb,0,1\n", "Set range", None),
         ("1 21.5 23\n2 24.5 20\n", "Set range", None),
         ('{"nodes": []}', "json", None),
+        ("source a\na target\nsource target\na b\n", "title or a link", None),
         ("", "no rows", None),
     ],
 )
@@ -105,6 +106,7 @@ def test_a_doubtful_edge_list_names_the_key_that_settles_it(saved, content, key,
 
 def test_numbered_nodes_keep_their_order_and_a_count_declares_lone_ones(saved):
     assert read(saved("10 2\n2.0 1\n")).names == ["1", "2", "10"]
+    assert read(saved("1.000e+01 2.000e+00\n")).names == ["2", "10"]
     counted = read(saved("4\n0 1\n3 1\n"))
     assert counted.names == ["0", "1", "2", "3"]
     assert set(arcs(counted)) == both_ways(("0", "1"), ("1", "3"))
@@ -115,6 +117,10 @@ def test_numbered_nodes_keep_their_order_and_a_count_declares_lone_ones(saved):
 def test_a_first_link_apart_from_the_rest_is_kept(saved):
     assert read(saved("a b\nc d\n")).names == list("abcd")
     assert read(saved("Cork Oslo\nBern Graz\n"), header=False).names[0] == "Cork"
+
+
+def test_naming_the_columns_does_not_make_the_header_a_link(saved):
+    assert set(arcs(read(saved(CLEAN), columns=["from", "to"]))) == PATH
 
 
 def test_directed_only_when_asked(saved):

@@ -46,7 +46,7 @@ def read(tmp_path):
         CLEAN.replace("\n", ",\n").replace("load,", "load"),
         "Load\nExported,3 May\n\n" + CLEAN,
         "load,,,\n,,,\n" + CLEAN,
-        "# " + CLEAN + "# end\n",
+        "# " + CLEAN + "# end\n# 2024-01-03,Cork,1,2\n",
         EUROPEAN,
         "sep=;\n" + EUROPEAN.replace("\n", ";;\r\n") + ";;;;;\r\n" * 3,
         EUROPEAN.replace("1520", "1.520").replace("12710", "12.710"),
@@ -84,6 +84,7 @@ def test_parquet_and_a_file_without_a_header(read):
         (CLEAN.replace("12.5", '"12,5"'), "line 2, column 'heat': '12,5'", None),
         (CLEAN.replace("day", "Heat").replace("heat", "HEAT"), "several columns", None),
         (CLEAN.replace("load", "power"), "no column 'load'.*'power'", None),
+        ("2023-12-31,Cork,1,2\n" + CLEAN, "line 1 .* above the header", {"skip_lines": [1]}),
         (CLEAN.split("\n")[0], "no rows", None),
         (b"\x89\xff\x00\x01", "not utf-8", None),
     ],
@@ -102,6 +103,10 @@ def test_three_digits_after_a_mark_may_be_thousands(read, mark, other):
         read(content)
     assert read(content, decimal=mark).values[0, 1] == 1.234
     assert read(content, decimal=other).values[0, 1] == 1234
+
+
+def test_a_row_that_mentions_the_target_is_not_the_header(read):
+    assert read(",kind,heat,load\n0,load,1,2\n1,load,3,5\n").values.tolist() == [[1, 2], [3, 5]]
 
 
 def test_an_extreme_reading_can_be_declared_real(read):

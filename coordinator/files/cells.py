@@ -22,6 +22,7 @@ NUMBER = {
     r"(e[-+]?\d+)?$"
     for mark, group in GROUPING.items()
 }
+EXPONENT = re.compile(r"\d\.\d+e\+\d\d")
 WHOLE = re.compile(r"(-?(?:0|[1-9]\d{0,30}))(?:\.0+)?")
 
 
@@ -130,6 +131,8 @@ def read_names(sheet: Sheet, columns: Sequence[int]) -> tuple[list[str], Array]:
     spellings: dict[str, str] = {}
     tidied = []
     for code, written in enumerate(encoded.dictionary.to_pylist()):
+        if EXPONENT.fullmatch(written):  # as numpy.savetxt writes whole numbers
+            written = str(float(written))
         whole = WHOLE.fullmatch(written)
         name = whole[1] if whole else unicodedata.normalize("NFC", written.strip())
         other = spellings.setdefault(fold(name).rstrip("."), name)

@@ -36,9 +36,11 @@ def read_network(file: FileGraph) -> Network:
             LookupError,
             TypeError,
             AttributeError,
+            RecursionError,
         ) as e:
             raise InputError(f"{file.path.name} cannot be read as a graph: {e!r}") from e
-        network = Network.from_networkx(graph, file.directed, file.delivery, file.delivery_scale)
+        directed = bool(file.directed) if parse is _networkx_edge_list else file.directed
+        network = Network.from_networkx(graph, directed, file.delivery, file.delivery_scale)
     elif file.range is None:
         network = _edge_list(file, read_link_sheet(file))
     else:
@@ -76,7 +78,7 @@ def _networkx_edge_list(file: FileGraph) -> "nx.Graph[Any]":
         ordered: nx.Graph[Any] = nx.MultiDiGraph()
         ordered.add_nodes_from(sorted(graph, key=float))
         graph = nx.compose(ordered, graph)
-    return graph if file.directed else graph.to_undirected()
+    return graph
 
 
 def _parser(file: FileGraph) -> "Callable[[FileGraph], nx.Graph[Any]] | None":

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
 import pyarrow.compute as pc
 
@@ -45,23 +46,27 @@ def read_link_sheet(file: LinkFile) -> Sheet:
             f"{file.path.name} has one value a line ({listing(sheet.row(0))}), and a link needs "
             "two. Set separator, or leave lines out with skip_lines."
         )
-    if sheet.names:
-        return sheet
-    if file.header or (file.header is None and _starts_with_header(sheet)):
-        sheet = sheet.under_first_row()
-        if not len(sheet):
-            raise InputError(f"{file.path.name} has no rows of data.")
-        return sheet
-    for line, cells in sheet.above:  # taken for titles, which must not cost a link
+    _check_titles(sheet)
+    found = bool(sheet.names) and not file.columns
+    if not found and (_starts_with_header(sheet) if file.header is None else file.header):
+        below = sheet.under_first_row()
+        sheet = replace(below, names=sheet.names or below.names)
+    if not len(sheet):
+        raise InputError(f"{file.path.name} has no rows of data.")
+    return sheet
+
+
+def _check_titles(sheet: Sheet) -> None:
+    """What was passed over as a title must not be a link."""
+    for line, cells in sheet.above:
         words = re.findall(r"[^\s,;|]+", " ".join(cells))
         adjoins = len(cells) > 1 and line + 1 == sheet.lines[0]
-        like_a_link = all(map(is_number, words)) or _mentions(sheet, words[:2], 0)
-        if adjoins or (len(words) > 1 and like_a_link):
+        if adjoins or (len(words) > 1 and _mentions(sheet, [*words[:2], *cells[:2]], 0)):
             raise InputError(
-                f"{file.path.name}, line {line} has {len(cells)} values where other rows have "
-                f"{len(sheet.columns)}. Correct it, or leave it out with skip_lines = [{line}]."
+                f"{sheet.file.path.name}, line {line} has {len(cells)} values and may be a title "
+                f"or a link; the rows below have {len(sheet.columns)}. Correct it, leave it out "
+                f"with skip_lines = [{line}], or set header = false if there is no header."
             )
-    return sheet
 
 
 def end_columns(file: LinkFile, sheet: Sheet, besides: int | None = None) -> list[int]:
@@ -118,7 +123,7 @@ def _starts_with_header(sheet: Sheet) -> bool:
     if _mentions(sheet, [first[k] for k in words], 1):
         return False
     if len(words) == len(first):
-        if any(holds_numbers(rest, k) for k in words) or _has_pair(first, LETTERS):
+        if any(holds_numbers(rest, k) for k in words) or _has_pair(first, ENDS + LETTERS):
             return True
         if any(len(cell) > 2 or len(cell) != len(rest.row(0)[0]) for cell in first):
             raise _undecided(sheet, "a header")

@@ -24,6 +24,8 @@ LINES_SEARCHED = 200
 PARQUET = {".parquet", ".pq"}
 COMMENT = re.compile(r"\s*(#|%|```)")
 
+FIGURES = re.compile(r"[-+]?[.,]?\d[-+.,\deE]*")
+
 HeaderTest = Callable[[list[str]], bool]
 
 
@@ -112,6 +114,13 @@ def _read_delimited(file: SourceFile, is_header: HeaderTest, text: str) -> Sheet
     head = dict(islice(filled, LINES_SEARCHED))
     separator, header, first, width = _layout(file, head, is_header)
     above = [(n, _cells(line, separator)) for n, line in head.items() if n < (header or first)]
+    for line, cells in above:
+        like_a_row = _mostly_figures(cells) and (not header or len(cells) == width)
+        if like_a_row and not COMMENT.match(head[line]):
+            raise InputError(
+                f"{file.path.name}, line {line} has {len(cells)} values, and is above the header "
+                f"or the rows of {width}. Correct it, or leave it out with skip_lines = [{line}]."
+            )
     names = file.columns or (_header_cells(head[header], separator) if header else [])
     columns, numbers = _parse(file, lines[first - 1 :], first, separator, width)
     named = max((k + 1 for k, name in enumerate(names) if name), default=0)
@@ -156,9 +165,8 @@ def _layout(
             for number, line in head.items()
             if not file.columns and is_header(cells := _header_cells(line, separator))
         }
-        # A title can mention a column, so the candidate that is widest in names is taken.
         common = _most_common(widths.values())
-        header = min(titled, default=None, key=lambda n: abs(sum(map(bool, titled[n])) - common))
+        header = min(titled, default=None, key=lambda n: _unlike_a_header(titled[n], common))
         if header:
             below = [width for number, width in widths.items() if number > header]
             width, first = _most_common(below) if below else len(titled[header]), header + 1
@@ -169,6 +177,16 @@ def _layout(
             first = next((number for number in widths if widths[number] == width), 1)
         layouts.append(((width > 1, header is not None, fits), (separator, header, first, width)))
     return max(layouts, key=lambda layout: layout[0])[1]
+
+
+def _unlike_a_header(cells: list[str], width: int) -> tuple[bool, int]:
+    """A title or a row of data can mention a column, too."""
+    return _mostly_figures(cells), abs(sum(map(bool, cells)) - width)
+
+
+def _mostly_figures(cells: list[str]) -> bool:
+    figures = sum(FIGURES.fullmatch(cell) is not None for cell in cells)
+    return figures > 1 and 2 * figures >= sum(map(bool, cells))
 
 
 def _most_common(widths: Iterable[int]) -> int:
@@ -222,6 +240,7 @@ def _parse(
                 raise InputError(f"{file.path.name}, line {line}: a quote is left open.")
     columns = [pc.utf8_trim(column, ' \t\n"\0\xa0') for column in table.columns]
     filled = np.logical_or.reduce([pc.not_equal(column, "").to_numpy() for column in columns])
+    filled &= ~pc.match_substring_regex(columns[0], "^#( |$)").to_numpy()
     return [column.filter(filled) for column in columns], numbers[filled]
 
 

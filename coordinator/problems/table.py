@@ -19,7 +19,7 @@ from protocol.scenario import Scenario
 from protocol.settings.files import TableProblem
 
 # Step sizes for whitened rows, times the dimension. The logistic loss is the flatter of the two.
-_STEPS = {"squared": 1.5, "logistic": 8.0}
+_STEPS = {"squared": 1.0, "logistic": 6.0}
 _THRESHOLD = 2.0
 
 

@@ -114,7 +114,7 @@ def _owners(
         if list(names) != [str(k) for k in range(len(sites))]:
             strangers = [site for site, k in zip(sites, owners, strict=True) if k < 0] or sites
             raise InputError(
-                f"The sites {listing(strangers, 5)} of {table.path.name} have no node of their own. "
+                f"The sites {listing(strangers, 5)} of {table.path.name} have no node each. "
                 f"The graph's nodes are {listing(names, 8)}."
             )
     if agents != len(sites):
