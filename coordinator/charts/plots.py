@@ -1,6 +1,7 @@
 """Line charts, scatter plots and panels of them."""
 
 import copy
+import json
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
@@ -8,13 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from coordinator.charts.theme import COLOURS, MUTED, VERMILION, Chart
+from coordinator.charts.theme import ALARM, COLOURS, MUTED, VERMILION, Chart
 from coordinator.charts.thinning import extremes, stretches
 from protocol.arrays import Array
 
 WIDTH, HEIGHT = 420, 240
 # A longer line is drawn through the least and the greatest value of each of this many stretches.
 STRETCHES = 600
+# The least share of a chart's width that a mark's label gets.
+_LABEL_ROOM = 0.15
 
 # Shapes and dashes repeat what colours say, for print in grey.
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
@@ -44,6 +47,9 @@ class Axis:
             scale["domain"] = list(self.limits)
         axis: Chart = {"title": as_text(self.title), "tickCount": 5, "labelOverlap": "greedy"}
         axis["format"] = self.format or ",.7~g"
+        if self.format:
+            # An axis would give every label the same prefix, as in 0k and 0.5k.
+            axis["labelExpr"] = f"datum.label && format(datum.value, {json.dumps(self.format)})"
         if self.log:
             axis["gridOpacity"] = {"condition": {"test": "datum.label", "value": 1}, "value": 0}
         if self.whole:
@@ -91,6 +97,10 @@ def lines(
 ) -> Chart:
     """x ascends in each series. Long ones are thinned, and keep their peaks."""
     drawn = [_thinned(_columns(one, x, y), geometric=x.log) for one in series]
+    for columns in drawn:
+        if "low" in columns:
+            # A band that reaches below a logarithmic axis must still show its upper half.
+            columns["low"] = np.where(np.isnan(columns["low"]), columns["y"], columns["low"])
     across, clip = x.encoding("x", nice=False), bool(x.limits or y.limits)
     layers = [_line(across, y, clip)]
     if any(one.low is not None for one in series):
@@ -98,7 +108,11 @@ def lines(
         layers.insert(
             0, {"mark": {"type": "area", "opacity": 0.18, "clip": clip}, "encoding": band}
         )
-    return _chart(series, drawn, layers, title, size, shading(marks, across))
+    beneath = []
+    if marks:
+        places = np.concatenate([[marks[0].start], *(columns["x"] for columns in drawn)])
+        beneath = shading(marks, across, (np.nanmin(places), np.nanmax(places)))
+    return _chart(series, drawn, layers, title, size, beneath)
 
 
 def scatter(
@@ -142,32 +156,52 @@ def panels(charts: Sequence[Chart], title: str = "", *, columns: int = 2) -> Cha
     return {"title": as_text(title), "concat": charts, "columns": columns}
 
 
-def shading(marks: Sequence[Mark], across: Chart) -> list[Chart]:
-    """The layers that draw marks against an x encoding."""
+def shading(
+    marks: Sequence[Mark], across: Chart, span: tuple[float, float], tint: float = 0.06
+) -> list[Chart]:
+    """The layers that draw marks, with their labels in a strip above the plot."""
     if not marks:
         return []
-    values = [
-        {"x": mark.start, "stop": mark.stop, "label": as_text(mark.label), "row": row % 3}
-        for row, mark in enumerate(marks)
-    ]
-    label = {"type": "text", "align": "left", "baseline": "top", "dx": 3, "fontSize": 10}
-    layers = [
-        {
-            "mark": {"type": "rect", "color": VERMILION, "opacity": 0.07},
-            "encoding": {"x": across, "x2": {"field": "stop"}},
-        },
+    values = [{"x": mark.start, "stop": mark.stop} for mark in marks]
+    text = {
+        "type": "text",
+        "y": 0,
+        "dy": -6,
+        "baseline": "bottom",
+        "align": "left",
+        "limit": {"expr": "datum.room * width - 4"},
+        "fontSize": 10,
+        "color": ALARM,
+    }
+    bar = {"type": "rect", "color": VERMILION, "y": -4, "y2": -2}
+    stretch = {"x": across, "x2": {"field": "stop"}}
+    shapes = [
+        {"mark": {"type": "rect", "color": VERMILION, "opacity": tint}, "encoding": stretch},
+        {"mark": bar, "encoding": stretch},
         {"mark": {"type": "rule", "color": VERMILION, "opacity": 0.7}, "encoding": {"x": across}},
-        {
-            "mark": {
-                **label,
-                "color": "#a34700",
-                "clip": True,
-                "y": {"expr": "2 + 11 * datum.row"},
-            },
-            "encoding": {"x": across, "text": {"field": "label"}},
-        },
     ]
-    return [{"data": {"values": values}, "layer": layers}]
+    labels = {"mark": text, "encoding": {"x": across, "text": {"field": "label"}}}
+    return [
+        {"data": {"values": values}, "layer": shapes},
+        {"data": {"values": _labels(marks, span)}, **labels},
+    ]
+
+
+def _labels(marks: Sequence[Mark], span: tuple[float, float]) -> list[Chart]:
+    """Marks that start close together share a label, so that no two labels overlap."""
+    first, last = span
+    closest = _LABEL_ROOM * (last - first) or 1.0
+    groups: list[tuple[float, list[str]]] = []
+    for mark in sorted(marks, key=lambda mark: mark.start):
+        place = min(mark.start, last - closest)
+        if not groups or place - groups[-1][0] >= closest:
+            groups.append((place, []))
+        groups[-1][1].append(as_text(mark.label))
+    ends = [*(place for place, _ in groups[1:]), last]
+    return [
+        {"x": place, "label": "; ".join(labels), "room": _LABEL_ROOM * (end - place) / closest}
+        for (place, labels), end in zip(groups, ends, strict=True)
+    ]
 
 
 def as_text(text: str) -> str:

@@ -35,6 +35,7 @@ class Plot {
     // Compiling is the slow part, so a chart that differs only in its data keeps its view.
     const shape = JSON.stringify(fitted(chart, width), (key, value) => {
       if (key === "legend" && value?.columns) return narrowed(value, width / chart.width);
+      if (key === "params") return value.map(({ name }) => ({ name }));
       if (key !== "data" || !value?.values) return value;
       const name = `values${Object.keys(datasets).length}`;
       datasets[name] = value.values;
@@ -43,24 +44,33 @@ class Plot {
     if (shape === this.#shape) {
       const { view } = this.#embedded;
       for (const [name, values] of Object.entries(datasets)) view.data(name, values);
+      for (const { name, value } of chart.params ?? []) view.signal(name, value);
       await view.resize().runAsync();
       return;
     }
     this.#embedded?.finalize();
     // Without this the page would jump while the place is empty.
     this.#element.style.minHeight = `${this.#element.clientHeight}px`;
-    const specification = { ...JSON.parse(shape), datasets };
+    const specification = { ...JSON.parse(shape), datasets, params: chart.params };
     this.#embedded = await vegaEmbed(this.#element, specification, this.#options);
     this.#element.style.minHeight = "";
     this.#shape = shape;
-    this.#element.setAttribute("aria-label", chart.title?.text ?? chart.title);
+    this.#element.setAttribute("aria-label", titleOf(chart));
     this.#embedded.view.addEventListener("click", (_, item) => this.#onClick?.(item?.datum));
   }
 }
 
 function fitted(chart, width) {
   if (chart.concat) return chart;
+  if (chart.usermeta?.square) {
+    const side = Math.min(width - 30, 1.3 * chart.width);
+    return { ...chart, width: side, height: side };
+  }
   return { ...chart, width, autosize: { type: "fit-x", contains: "padding" } };
+}
+
+function titleOf({ title, params }) {
+  return title.text?.expr ? params[0].value : (title.text ?? title);
 }
 
 function narrowed(legend, ratio) {

@@ -1,0 +1,1 @@
+"""The views of a run that the dashboard and the report share."""

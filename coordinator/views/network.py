@@ -1,0 +1,169 @@
+"""The network in one round: who is publishing, and what is down."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from coordinator.charts import Chart
+from coordinator.charts.plots import as_text
+from coordinator.charts.theme import BLUE, INK, MUTED, VERMILION
+from coordinator.graphs.graph import Graph, Topology
+from coordinator.units import counted
+from protocol.arrays import Array
+
+_MOST_AGENTS, _MOST_LINKS = 1000, 1500
+_MOST_NAMED = 25
+_MOST_LAID_OUT = 200
+_STATES = ["publishing", "silent", "down"]
+_PUBLISHING, _SILENT, _DOWN = range(3)
+
+
+class Moment(NamedTuple):
+    t: int
+    scheduled: Graph
+    # The scheduled graph less the links that are known to be down.
+    graph: Graph
+    # For each agent.
+    publishing: Array
+    alive: Array
+
+    def links_up(self) -> Array:
+        """For each scheduled link."""
+        return np.isin(self.scheduled.links.keys, self.graph.links.keys, assume_unique=True)
+
+
+def places(topology: Topology) -> Array:
+    """Where each agent is drawn, within the unit square."""
+    n = topology.agents
+    angles = 2 * np.pi * np.arange(n) / n
+    points = np.stack((np.sin(angles), np.cos(angles)), axis=1)
+    if topology.positions is not None:
+        points = topology.positions
+    elif topology.names and not topology.changing and 2 < n <= _MOST_LAID_OUT:
+        import networkx
+
+        graph, drawing = topology.draw(0, 1)[0], networkx.empty_graph(n)
+        drawing.add_edges_from(np.stack((graph.links.senders, graph.receivers), axis=1).tolist())
+        if networkx.is_connected(drawing):
+            points = np.array(list(networkx.kamada_kawai_layout(drawing).values()))
+    centre = (points.min(axis=0) + points.max(axis=0)) / 2
+    return np.asarray(0.5 + (points - centre) / (np.ptp(points, axis=0).max() or 1)).round(4)
+
+
+def network(
+    moment: Moment,
+    where: Array,
+    names: Sequence[str],
+    selected: int | None = None,
+    side: int = 320,
+) -> Chart:
+    n = len(names)
+    states = np.where(moment.alive, np.where(moment.publishing, _PUBLISHING, _SILENT), _DOWN)
+    ends, link_states = _links(moment)
+    chosen = np.arange(n) == selected
+    agents = _sample(n, _MOST_AGENTS, chosen | (states == _DOWN))
+    mine = chosen[ends].any(axis=1)
+    links = _sample(len(ends), _MOST_LINKS, mine | (link_states == _DOWN))
+
+    scale = {"domain": [-0.06, 1.06], "nice": False, "zero": False}
+    at = {a: {"field": a, "type": "quantitative", "scale": scale, "axis": None} for a in "xy"}
+    # The more links there are, the fainter each is.
+    opacity = float(np.clip(8 / np.sqrt(max(2 * n, len(links))), 0.2, 0.8).round(1))
+    kinds = (
+        (link_states == _SILENT, {"color": "#aab2bb", "opacity": opacity}),
+        (link_states == _PUBLISHING, {"color": BLUE, "opacity": opacity * 0.7}),
+        (mine & (link_states != _DOWN), {"color": INK, "strokeWidth": 1.2}),
+        (link_states == _DOWN, {"color": VERMILION, "strokeDash": [3, 2], "opacity": 0.8}),
+    )
+    layers = [_segments(where[ends[links[kind[links]]]], at, style) for kind, style in kinds]
+    layers += _nodes(agents, states, where, names, at, selected)
+    down = int(np.count_nonzero(link_states == _DOWN))
+    facts = counted(len(ends), "link") + (f", {down:,} down (dashed)" if down else "")
+    if len(agents) < n or len(links) < len(ends):
+        facts += "; a sample is drawn"
+    return {
+        # The page fills in a title that changes, without compiling the chart again.
+        "title": {"text": {"expr": "heading"}, "subtitle": {"expr": "facts"}},
+        "params": [
+            {"name": "heading", "value": f"Network in round {moment.t:,}"},
+            {"name": "facts", "value": facts},
+        ],
+        "width": side,
+        "height": side,
+        "layer": layers,
+        "usermeta": {"square": True},
+    }
+
+
+def _links(moment: Moment) -> tuple[Array, Array]:
+    """Each pair of linked agents once, and the state of their link."""
+    senders, receivers = moment.scheduled.links.senders, moment.scheduled.receivers
+    n = moment.scheduled.agents
+    pairs, pair_of = np.unique(
+        np.minimum(senders, receivers) * n + np.maximum(senders, receivers), return_inverse=True
+    )
+    states = np.full(len(pairs), _SILENT)
+    states[pair_of[moment.publishing[senders]]] = _PUBLISHING
+    states[pair_of[~moment.links_up()]] = _DOWN
+    return np.stack(np.divmod(pairs, n), axis=1), states
+
+
+def _sample(count: int, most: int, first: Array) -> Array:
+    """At most `most` of the indices, evenly spread, with those that matter most taken first."""
+    if count <= most:
+        return np.arange(count)
+    wanted = np.flatnonzero(first)
+    return np.union1d(
+        wanted[:: 1 + 2 * len(wanted) // most], range(0, count, 1 + 2 * count // most)
+    )
+
+
+def _segments(ends: Array, at: Chart, style: Chart) -> Chart:
+    fields = ["x", "y", "x2", "y2"]
+    return {
+        "data": {"values": [dict(zip(fields, ends.reshape(-1, 4).T.tolist(), strict=True))]},
+        "transform": [{"flatten": fields}],
+        "mark": {"type": "rule", **style},
+        "encoding": {**at, "x2": {"field": "x2"}, "y2": {"field": "y2"}},
+    }
+
+
+def _nodes(
+    agents: Array,
+    states: Array,
+    where: Array,
+    names: Sequence[str],
+    at: Chart,
+    selected: int | None,
+) -> list[Chart]:
+    def by_state(*looks: str) -> Chart:
+        scale = {"domain": _STATES, "range": looks}
+        return {"field": "state", "scale": scale, "legend": {"title": None, "symbolSize": 70}}
+
+    def nodes(chosen: list[int]) -> Chart:
+        columns = {
+            "agent": chosen,
+            "name": [as_text(names[agent]) for agent in chosen],
+            "state": [_STATES[state] for state in states[chosen].tolist()],
+            **dict(zip("xy", where[chosen].T.tolist(), strict=True)),
+        }
+        return {"data": {"values": [columns]}, "transform": [{"flatten": list(columns)}]}
+
+    area = float(np.clip(4000 / len(names), 12, 130))
+    dot = {"type": "point", "size": area, "strokeWidth": 1, "opacity": 1}
+    looks = {
+        "fill": by_state(BLUE, "white", VERMILION),
+        "stroke": by_state(BLUE, MUTED, VERMILION),
+        "shape": by_state("circle", "circle", "square"),
+        "tooltip": [{"field": "name"}, {"field": "state"}],
+    }
+    ring = {"type": "point", "size": 3 * area + 60, "color": INK, "opacity": 1}
+    everyone, picked = nodes(agents.tolist()), nodes([] if selected is None else [selected])
+    label = {"type": "text", "dy": {"expr": "datum.y < 0.5 ? 15 : -14"}, "color": INK, "limit": 80}
+    named = everyone if len(names) <= _MOST_NAMED else picked
+    return [
+        {**picked, "mark": ring, "encoding": at},
+        {**everyone, "mark": dot, "encoding": {**at, **looks}},
+        {**named, "mark": label, "encoding": {**at, "text": {"field": "name"}}},
+    ]

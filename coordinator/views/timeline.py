@@ -1,0 +1,92 @@
+"""A run in a bounded number of bins, so that drawing it costs the same at any length."""
+
+import numpy as np
+
+from coordinator.store.reader import Record
+from protocol.arrays import Array, Arrays
+
+_METRICS = ("loss", "violation", "disagreement", "total_bytes", "always_bytes")
+_BY_AGENT = {
+    np.add: ("bytes", "received_bytes", "alive"),
+    np.fmax: ("bytes",),
+    np.fmin: (),
+}
+_EMPTY: dict[np.ufunc, float] = {np.add: 0.0, np.fmax: np.nan, np.fmin: np.nan}
+# No array of bins, and no piece that is read, has many more numbers than this.
+_NUMBERS = 1_000_000
+
+
+class Timeline:
+    """Each bin has a sum and its extremes. When the bins run out, neighbours merge in pairs."""
+
+    def __init__(self, bins: int, first: int = 1) -> None:
+        self.first, self.last = first, first - 1
+        # The rounds in a bin. The last bin may have fewer so far.
+        self.width = 1
+        self._most = bins
+        self._bins: dict[np.ufunc, Arrays] = {}
+
+    def extend(self, record: Record) -> None:
+        """Take in the rounds that are new since the last call."""
+        if record.rounds <= self.last:
+            return
+        piece = max(1, _NUMBERS // record.settings["agents"])
+        if not self._bins:
+            self._most = 2 * (min(self._most, max(32, piece)) // 2)
+            self._allocate(record)
+        while record.rounds - self.first >= self._most * self.width:
+            self._merge_pairs()
+        for row in range(self.last, record.rounds, piece):
+            self._take(record, slice(row, min(row + piece, record.rounds)))
+        self.last = record.rounds
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._bins.get(np.add, ())
+
+    @property
+    def counts(self) -> Array:
+        return np.diff(np.arange(self.first, self.last + 1, self.width), append=self.last + 1)
+
+    @property
+    def rounds(self) -> Array:
+        """The middle of each bin."""
+        return np.asarray(np.arange(self.first, self.last + 1, self.width) + (self.counts - 1) / 2)
+
+    def sums(self, name: str) -> Array:
+        return self._filled(np.add, name)
+
+    def means(self, name: str) -> Array:
+        return np.asarray((self.sums(name).T / self.counts).T)
+
+    def least(self, name: str) -> Array:
+        return self._filled(np.fmin, name)
+
+    def greatest(self, name: str) -> Array:
+        return self._filled(np.fmax, name)
+
+    def _filled(self, combine: np.ufunc, name: str) -> Array:
+        return self._bins[combine][name][: (self.last - self.first) // self.width + 1]
+
+    def _allocate(self, record: Record) -> None:
+        for combine, empty in _EMPTY.items():
+            self._bins[combine] = {
+                name: np.full((self._most, *record.arrays[name].shape[1:]), empty)
+                for name in (*_METRICS, *_BY_AGENT[combine])
+                if name in record.arrays
+            }
+
+    def _merge_pairs(self) -> None:
+        self.width *= 2
+        for combine, arrays in self._bins.items():
+            for bins in arrays.values():
+                bins[: self._most // 2] = combine(bins[::2], bins[1::2])
+                bins[self._most // 2 :] = _EMPTY[combine]
+
+    def _take(self, record: Record, rows: slice) -> None:
+        offset = rows.start + 1 - self.first
+        numbers = np.arange(offset // self.width, (rows.stop - self.first) // self.width + 1)
+        starts = np.maximum(numbers * self.width - offset, 0)
+        for combine, arrays in self._bins.items():
+            for name, bins in arrays.items():
+                new = combine.reduceat(record.arrays[name][rows].astype(float), starts)
+                bins[numbers] = combine(bins[numbers], new)

@@ -1,0 +1,69 @@
+"""What a report needs to know of one run."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from coordinator.faults import Faults, apply_known
+from coordinator.graphs import build_topology
+from coordinator.history import History
+from coordinator.views.fault_marks import fault_spans, marks_within
+from coordinator.views.network import Moment, places
+from coordinator.views.timeline import Timeline
+from hushnet.results import Run
+from protocol.arrays import Array
+from protocol.errors import InputError
+from protocol.scenario import Scenario
+
+_BINS = 200
+
+
+class Subject:
+    def __init__(self, label: str, run: Run) -> None:
+        if not run.rounds:
+            raise InputError(f"{run.path} has no rounds on record")
+        self.label, self.run, self.summary = label, run, run.summary
+        self.timeline = Timeline(_BINS)
+        self.timeline.extend(run.record)
+        self.spans = fault_spans(run.record.settings["faults"], run.events, run.names)
+        self.marks = marks_within(self.spans, self.timeline)
+
+    @property
+    def kept_agents(self) -> bool:
+        """False if the run kept only each round's metrics."""
+        return "bytes" in self.timeline
+
+    def settings(self) -> dict[str, Any]:
+        """By dotted key."""
+        return dict(_flattened(self.run.record.settings, ""))
+
+    def last_network(self) -> tuple[Moment, Array]:
+        """The last round on record, and where to draw its agents."""
+        record, t = self.run.record, self.run.rounds
+        # The other sections may need a plugin, and the graph does not depend on them.
+        keys = ("seed", "agents", "rounds", "graph", "faults")
+        scenario = Scenario(**{key: record.settings[key] for key in keys})
+        topology = build_topology(scenario)
+        if self.run.names != list(map(str, range(scenario.agents))):
+            topology.names = self.run.names
+        history = History(record.events(), t)
+        faults = Faults(scenario.faults, scenario.seed, topology)
+        history.apply_to(faults)
+        for event in history.events:
+            if event["event"] == "outage":
+                history.outage(event["round"])
+        scheduled = topology.for_rounds(t, 1, scenario.graph.epoch)[0]
+        removed, _ = apply_known(faults.acting_in(t), t, scheduled, history.outage(t))
+        graph = scheduled if removed is None else scheduled.keeping(~removed)
+        publishing = np.asarray(record.arrays["messages"][-1] > 0)
+        moment = Moment(t, scheduled, graph, publishing, record.arrays["alive"][-1])
+        return moment, places(topology)
+
+
+def _flattened(table: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
