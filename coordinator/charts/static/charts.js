@@ -22,6 +22,7 @@ class Plot {
     }).observe(element);
   }
 
+  /** Resolves to whether the chart had to be compiled. */
   show(chart) {
     this.#chart = chart;
     this.#queue = this.#queue.then(() => this.#draw(chart)).catch(console.error);
@@ -30,7 +31,7 @@ class Plot {
 
   async #draw(chart) {
     const width = this.#element.clientWidth;
-    if (!width) return;
+    if (!width) return false;
     const datasets = {};
     // Compiling is the slow part, so a chart that differs only in its data keeps its view.
     const shape = JSON.stringify(fitted(chart, width), (key, value) => {
@@ -46,7 +47,7 @@ class Plot {
       for (const [name, values] of Object.entries(datasets)) view.data(name, values);
       for (const { name, value } of chart.params ?? []) view.signal(name, value);
       await view.resize().runAsync();
-      return;
+      return false;
     }
     this.#embedded?.finalize();
     // Without this the page would jump while the place is empty.
@@ -57,6 +58,7 @@ class Plot {
     this.#shape = shape;
     this.#element.setAttribute("aria-label", titleOf(chart));
     this.#embedded.view.addEventListener("click", (_, item) => this.#onClick?.(item?.datum));
+    return true;
   }
 }
 
