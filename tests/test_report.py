@@ -28,10 +28,11 @@ def triggered():
 
 def test_a_transmission_reaches_every_neighbour(always):
     radio = Radio.of(always.record)
-    assert radio.transmissions.tolist() == [300, 300, 290, 300]
-    assert radio.receptions.tolist() == [890, 300, 290, 300]
+    # An agent that was down in round 20 has no new decision to publish in round 21.
+    assert radio.transmissions.tolist() == [300, 300, 289, 300]
+    assert radio.receptions.tolist() == [889, 300, 290, 300]
     np.testing.assert_equal(radio.transmitted_bytes, radio.transmissions * always.bytes[0, 1])
-    assert radio.per_hour(300, 10).transmissions.tolist() == [360, 360, 348, 360]
+    assert radio.per_hour(300, 10).transmissions.tolist() == [360, 360, 346.8, 360]
 
 
 def test_the_table_has_the_stored_totals(triggered):
