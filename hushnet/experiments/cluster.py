@@ -1,0 +1,121 @@
+"""Runs trials on a Dask cluster, whose workers need not share this machine's disk."""
+
+import io
+import shutil
+import sys
+import tarfile
+import tempfile
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from distributed import Client, WorkerPlugin, as_completed, get_worker
+
+from hushnet.experiments.plugins import Plugins
+from hushnet.experiments.pool import Job, Pool
+from hushnet.experiments.trial import Outcome, Trial
+from protocol.errors import InputError, RunError
+
+_CONNECT_SECONDS = 10
+
+
+class Cluster:
+    def __init__(self, address: str, plugins: Plugins, code: str) -> None:
+        self._plugins, self._code = plugins, code
+        self._outposts: dict[frozenset[Path], str] = {}
+        try:
+            self._client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+
+    def outcomes(self, jobs: Mapping[str, Job]) -> Iterator[tuple[str, Outcome]]:
+        """In the order in which they finish."""
+        client = self._client
+        if not client.nthreads():
+            print("Waiting for the scheduler to have a worker.", file=sys.stderr, flush=True)
+            client.wait_for_workers(1)
+        name = self._outpost(path for trial, _ in jobs.values() for path in trial.inputs().values())
+        keys = {
+            client.submit(_perform, name, trial, keep is not None, pure=False): key
+            for key, (trial, keep) in jobs.items()
+        }
+        for future in as_completed(list(keys), loop=client.loop):
+            key = keys.pop(future)
+            try:
+                outcome, archive = future.result()
+            except Exception as error:
+                yield key, Outcome(error=f"Dask lost it: {error!r}")
+                continue
+            future.release()
+            if outcome.error is None and outcome.code != self._code:
+                raise RunError("a Dask worker has another version of hushnet; install this one")
+            if archive:
+                with tarfile.open(fileobj=io.BytesIO(archive)) as packed:
+                    packed.extractall(jobs[key][1] or "", filter="data")
+            yield key, outcome
+
+    def close(self) -> None:
+        """Taking the outposts down also ends the trials that are still running."""
+        with suppress(Exception):  # The scheduler may be gone.
+            self._client.cancel(list(self._client.futures))
+            for name in self._outposts.values():
+                self._client.unregister_worker_plugin(name)
+        self._client.close()
+
+    def _outpost(self, inputs: Iterable[Path]) -> str:
+        files = frozenset([*inputs, *self._plugins.files])
+        if files not in self._outposts:
+            name = self._outposts[files] = f"hushnet-{uuid.uuid4().hex}"
+            outpost = Outpost({file: file.read_bytes() for file in files}, self._plugins)
+            try:
+                self._client.register_plugin(outpost, name=name)
+            except Exception as error:
+                raise RunError(
+                    f"cannot set up the Dask workers: {error!r}. "
+                    "They and the scheduler need hushnet installed."
+                ) from None
+        return self._outposts[files]
+
+
+class Outpost(WorkerPlugin):
+    """Gives each Dask worker, present or future, the user's files and a pool of its own.
+
+    Dask's threads only wait. Trials run in the pool's processes, so they use every core, leave
+    no plugin behind in the worker, and cannot bring it down.
+    """
+
+    def __init__(self, files: dict[Path, bytes], plugins: Plugins) -> None:
+        self._files, self._plugins = files, plugins
+
+    def setup(self, worker: Any) -> None:
+        self._folder = Path(tempfile.mkdtemp(prefix="hushnet-", dir=worker.local_directory))
+        self._copies = {}
+        for number, (path, content) in enumerate(self._files.items()):
+            copy = self._copies[path] = self._folder / str(number) / path.name
+            copy.parent.mkdir()
+            copy.write_bytes(content)
+        files = tuple(self._copies[file] for file in self._plugins.files)
+        self._pool = Pool(replace(self._plugins, files=files))
+
+    def teardown(self, worker: Any) -> None:
+        self._pool.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def perform(self, trial: Trial, keep: bool) -> tuple[Outcome, bytes]:
+        paths = {part: str(self._copies[path]) for part, path in trial.inputs().items()}
+        archive = io.BytesIO()
+        with tempfile.TemporaryDirectory(dir=self._folder) as folder:
+            outcome = self._pool.perform(trial.with_inputs(paths), Path(folder) if keep else None)
+            if keep:
+                with tarfile.open(fileobj=archive, mode="w") as packed:
+                    packed.add(folder, ".")
+        return outcome, archive.getvalue()
+
+
+def _perform(name: str, trial: Trial, keep: bool) -> tuple[Outcome, bytes]:
+    outpost = get_worker().plugins[name]
+    assert isinstance(outpost, Outpost)
+    return outpost.perform(trial, keep)

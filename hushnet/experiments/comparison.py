@@ -1,0 +1,135 @@
+"""`compare`: would triggering pay on this network?"""
+
+import json
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count, islice
+
+import pandas as pd
+
+from coordinator.charts import Chart, Series, panels, scatter
+from coordinator.units import size
+from hushnet.experiments.answer import answer, percent
+from hushnet.experiments.contenders import (
+    NEVER,
+    REFERENCE,
+    TOLERANCE,
+    Contender,
+    Contest,
+    excess,
+    shortfall,
+)
+from hushnet.experiments.findings import Findings
+from hushnet.experiments.lab import Lab, PathLike
+from hushnet.experiments.sample import (
+    QUALITY,
+    TITLES,
+    Sample,
+    Seeds,
+    axis,
+    list_seeds,
+    points,
+    spans_decades,
+)
+from hushnet.experiments.statistics import CONFIDENCE
+from hushnet.experiments.tables import Rows, latex_table, text_table, with_margin
+from hushnet.simulator import ScenarioLike, as_scenario
+
+_TUNING_SEEDS = 2
+
+
+@dataclass(repr=False, eq=False)
+class Comparison(Findings):
+    """`table` has a row for each contender, and `answer` says what it shows."""
+
+    answer: str
+
+
+def compare(
+    scenario: ScenarioLike = None,
+    out: PathLike | None = None,
+    *,
+    seeds: Seeds = 5,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = True,
+) -> Comparison:
+    """Set the scenario beside always sending, triggers, thrifty, a clock and silence."""
+    scenario = as_scenario(scenario)
+    chosen = list_seeds(seeds, scenario.seed)
+    unused = (seed for seed in count(1000) if seed not in chosen)
+    tuning = list(islice(unused, _TUNING_SEEDS))
+    with Lab("compare", out, workers=workers, scheduler=scheduler, progress=progress) as lab:
+        contenders = Contest(lab, scenario, chosen, tuning).contenders()
+        reference = next(one.sample for one in contenders if one.family == REFERENCE)
+        sentences, rows = answer(contenders), _rows(contenders, reference)
+        lines = [
+            *(textwrap.fill(sentence, 100) for sentence in sentences),
+            "",
+            *text_table(rows, left=2),
+            f"  Means over {len(chosen):,} seeds, under {scenario.network.delivery} delivery. "
+            f"± is a {CONFIDENCE:.0%} confidence interval.",
+            f"  Percentages are against always sending; * stays within {TOLERANCE:.0%} of it in "
+            f"both. Tuning used seeds {' and '.join(map(str, tuning))}.",
+        ]
+        return Comparison(
+            "Would triggering pay?",
+            "\n".join(lines),
+            {"table": _frame(contenders, reference)},
+            latex_table(rows, left=2),
+            {"compare": _chart(contenders, reference)},
+            " ".join(sentences),
+        ).published(lab)
+
+
+def _rows(contenders: Sequence[Contender], reference: Sample) -> Rows:
+    header = (cell for measure in QUALITY for cell in (TITLES[measure], ""))
+    rows = [["Sending", "Settings", "Bytes", "", *header, ""]]
+    for family, detail, _, one in contenders:
+        sent, always = one.mean("bytes"), reference.mean("bytes")
+        row = [family, detail, size(sent), percent(sent / always) if always else ""]
+        for measure in QUALITY:
+            above = f"{excess(one, reference, measure):+.1%}".replace("-", "−")
+            row += [with_margin(one.estimate(measure)), "" if one is reference else above]
+        rows.append([*row, "*" * (shortfall(one, reference) <= TOLERANCE)])
+    return rows
+
+
+def _frame(contenders: Sequence[Contender], reference: Sample) -> pd.DataFrame:
+    rows = []
+    for family, detail, changes, one in contenders:
+        row: dict[str, object] = {"sending": family, "settings": detail}
+        for measure in ("bytes", *QUALITY):
+            found, paired = one.estimate(measure), one.minus(reference, measure)
+            row |= {measure: found.mean, f"{measure}_margin": found.margin}
+            row[f"{measure}_difference"] = paired.mean
+            row[f"{measure}_difference_margin"] = paired.margin
+        row |= {name: one.mean(name) for name in ("triggers", "messages")}
+        row["keeps_quality"] = shortfall(one, reference) <= TOLERANCE
+        rows.append(row | {"changes": json.dumps(changes)})
+    return pd.DataFrame(rows)
+
+
+def _chart(contenders: Sequence[Contender], reference: Sample) -> Chart:
+    """Never sending has no place on a logarithmic axis of bytes, so it is a level."""
+    sent = [one.sample.mean("bytes") for one in contenders if one.sample.mean("bytes")] or [1.0]
+    span = [min(sent), max(sent)]
+    charts = []
+    for measure in QUALITY:
+        series = []
+        for family in dict.fromkeys(one.family for one in contenders):
+            samples = [one.sample for one in contenders if one.family == family]
+            samples.sort(key=lambda one: one.mean("bytes"))
+            if family == NEVER:
+                series.append(Series(family, span, [samples[0].mean(measure)] * 2))
+            else:
+                series.append(
+                    points(family, [one.mean("bytes") for one in samples], samples, measure)
+                )
+        limit = reference.mean(measure) + TOLERANCE * abs(reference.mean(measure))
+        series.append(Series(f"Always send + {TOLERANCE:.0%}", span, [limit] * 2, reference=True))
+        log = spans_decades([one.sample.mean(measure) for one in contenders], factor=2.5)
+        across = axis("bytes", log=True)
+        charts.append(scatter(series, across, axis(measure, log=log), joined=True, size=(420, 300)))
+    return panels(charts, "Quality against traffic: lower and further left is better")

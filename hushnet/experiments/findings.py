@@ -1,0 +1,67 @@
+"""What an experiment returns, and how that is written to its folder."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from coordinator.charts import FORMATS, Chart, Page, render
+from hushnet.experiments.lab import Lab
+from hushnet.experiments.tables import csv_table
+from protocol.errors import InputError
+from protocol.settings.base import suggest
+
+
+class Svg(str):
+    """An SVG document, which a notebook shows as a picture."""
+
+    def _repr_svg_(self) -> str:
+        return str(self)
+
+
+@dataclass(repr=False, eq=False)
+class Findings:
+    title: str
+    # The report, as the command prints it.
+    text: str
+    tables: dict[str, pd.DataFrame]
+    latex: str
+    charts: dict[str, Chart]
+    path: Path | None = field(default=None, init=False)
+    # How many trials were run, and how many were found finished in the folder.
+    ran: int = field(default=0, init=False)
+    reused: int = field(default=0, init=False)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.tables["table"]
+
+    def figure(self, name: str) -> Svg:
+        if name not in self.charts:
+            raise InputError(f"there is no figure {name!r}. {suggest(name, self.charts)}")
+        return Svg(render(self.charts[name], "svg").decode())
+
+    def published(self, lab: Lab) -> Self:
+        self.ran, self.reused = lab.ran, lab.reused
+        if lab.folder:
+            self.path = lab.folder.path
+            with lab.folder.publishing() as draft:
+                self._write(draft)
+        return self
+
+    def __repr__(self) -> str:
+        stored = f" Tables and figures are in {self.path}" if self.path else ""
+        trials = f"Trials: {self.ran:,} run, {self.reused:,} reused."
+        return f"{self.title}\n\n{self.text}\n\n{trials}{stored}"
+
+    def _write(self, folder: Path) -> None:
+        page = Page(self.title)
+        page.preformatted(self.text)
+        page.charts(*self.charts.values())
+        texts = {f"{name}.csv": csv_table(frame) for name, frame in self.tables.items()}
+        for name, text in {**texts, "table.tex": self.latex, "report.html": page.html()}.items():
+            (folder / name).write_text(text, "utf-8")
+        for name, chart in self.charts.items():
+            for kind in FORMATS:
+                (folder / f"{name}.{kind}").write_bytes(render(chart, kind))

@@ -1,0 +1,119 @@
+"""An experiment's folder. Nothing in it is replaced unless hushnet wrote it, and it is unedited."""
+
+import fcntl
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from hushnet.experiments.provenance import file_digest
+from hushnet.experiments.trial import Outcome
+from protocol.errors import InputError, RunError
+
+MARKER = "experiment.json"
+
+
+class Folder:
+    """Holds a lock until it is closed, so that it has one writer."""
+
+    def __init__(self, path: Path, command: str) -> None:
+        self.path, self._command = path, command
+        self._drafts = path / ".drafts"
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            self._written = self._claim()
+            self._lock = (path / ".lock").open("a")
+        except OSError as error:
+            raise InputError(f"cannot write to {path}: {error.strerror}") from None
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._lock.close()
+            raise InputError(f"another {command} is using {path}") from None
+
+    def recall(self, key: str) -> Outcome | None:
+        try:
+            stored = json.loads((self.path / "trials" / f"{key}.json").read_bytes())
+            curves = {name: np.array(values) for name, values in stored["curves"].items()}
+            return Outcome(**stored | {"curves": curves})
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    def remember(self, key: str, outcome: Outcome) -> None:
+        text = json.dumps(asdict(outcome), default=np.ndarray.tolist)
+        with self._writing():
+            self._replace(self.path / "trials" / f"{key}.json", text)
+
+    def new_run(self, key: str) -> Path:
+        """Where a whole run is to be kept. One that is already there stays."""
+        runs = self.path / "runs"
+        taken = len(list(runs.glob(f"{key[:12]}*")))
+        while (folder := runs / f"{key[:12]}-{taken + 1}").exists():
+            taken += 1
+        return folder.absolute()
+
+    @contextmanager
+    def publishing(self) -> Iterator[Path]:
+        """Give a folder for the results, which then take the place of the last ones."""
+        with self._writing():
+            self._drafts.mkdir(exist_ok=True)
+            draft = Path(tempfile.mkdtemp(dir=self._drafts))
+            yield draft
+            new = {file.name: file_digest(file) for file in draft.iterdir()}
+            for name, content in new.items():
+                target = self.path / name
+                if target.exists() and not self._is_ours(name) and file_digest(target) != content:
+                    raise InputError(
+                        f"{target} was edited, or is not hushnet's. Move it away and run this "
+                        "again: the finished trials are kept."
+                    )
+            for name in filter(self._is_ours, self._written):
+                (self.path / name).unlink()
+            self._mark(new)
+            for name in new:
+                (draft / name).replace(self.path / name)
+
+    def close(self) -> None:
+        shutil.rmtree(self._drafts, ignore_errors=True)
+        self._lock.close()
+
+    def _claim(self) -> dict[str, str]:
+        if not any(self.path.iterdir()):
+            self._mark({})
+        try:
+            marker = json.loads((self.path / MARKER).read_bytes())
+            if marker["hushnet"] == self._command:
+                return {Path(name).name: content for name, content in marker["files"].items()}
+        except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
+            pass
+        raise InputError(
+            f"{self.path} is neither empty nor the folder of an earlier `hushnet {self._command}`; "
+            "choose another"
+        )
+
+    def _is_ours(self, name: str) -> bool:
+        file = self.path / name
+        return file.is_file() and file_digest(file) == self._written.get(name)
+
+    def _mark(self, files: dict[str, str]) -> None:
+        self._written = files
+        marker = {"hushnet": self._command, "files": files}
+        self._replace(self.path / MARKER, json.dumps(marker, indent=2) + "\n")
+
+    def _replace(self, path: Path, text: str) -> None:
+        for folder in (self._drafts, path.parent):
+            folder.mkdir(exist_ok=True)
+        (self._drafts / path.name).write_text(text)
+        (self._drafts / path.name).replace(path)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise RunError(f"cannot write to {self.path}: {error.strerror}") from None

@@ -1,0 +1,134 @@
+"""`reproduce`: the paper's Section IV, its claims and its growth rates."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+import pandas as pd
+
+from coordinator.charts import Axis, Chart, lines, panels
+from hushnet.experiments.claims import NAMES, THRESHOLDS, Claim, judge
+from hushnet.experiments.findings import Findings
+from hushnet.experiments.growth import FIT_SPAN, Growth
+from hushnet.experiments.lab import Lab, PathLike
+from hushnet.experiments.sample import QUALITY, TITLES, Sample, Seeds, axis, list_seeds, sample
+from hushnet.experiments.statistics import CONFIDENCE
+from hushnet.experiments.tables import Rows, beside, column, latex_table, text_table, with_margin
+from hushnet.experiments.trial import Trial
+from protocol.scenario import Scenario
+
+# The rule under which (8) holds exactly, and then the one that sends less.
+_EXACT = "catch-up"
+_DELIVERIES = (_EXACT, "on-trigger")
+_MEASURES = (*QUALITY, "triggers", "messages", "bytes")
+# Growth is fitted on runs this many times as long, with at most this many seeds.
+_LONGER, _GROWTH_SEEDS = 4, 3
+
+# By feedback, τ0 and delivery.
+Samples = dict[tuple[str, int, str], Sample]
+
+
+class Reproduction(Findings):
+    """`table` has Section IV's figures, `claims` the verdicts and `growth` the exponents."""
+
+    @property
+    def claims(self) -> pd.DataFrame:
+        return self.tables["claims"]
+
+    @property
+    def growth(self) -> pd.DataFrame:
+        return self.tables["growth"]
+
+
+def reproduce(
+    out: PathLike | None = None,
+    *,
+    seeds: Seeds = 10,
+    rounds: int = 1000,
+    agents: int = 100,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = True,
+) -> Reproduction:
+    """Run the paper's example, draw Figs. 2 to 4 and judge what the paper says of them."""
+    base = Scenario(agents=agents, rounds=rounds, network={"delivery": _EXACT})
+    longer = base.with_settings({"rounds": _LONGER * rounds})
+    chosen = list_seeds(seeds, base.seed)
+    cases = list(product(NAMES, THRESHOLDS, _DELIVERIES))
+    keys = "algorithm.feedback", "algorithm.tau0", "network.delivery"
+    trials = [Trial.of(base.with_settings(dict(zip(keys, case, strict=True)))) for case in cases]
+    with Lab("reproduce", out, workers=workers, scheduler=scheduler, progress=progress) as lab:
+        samples = dict(zip(cases, sample(lab, trials, chosen), strict=True))
+        growth = Growth.measure(lab, longer, chosen[:_GROWTH_SEEDS])
+        claims = list(judge({case[:2]: one for case, one in samples.items() if case[2] == _EXACT}))
+        rows = _rows(samples)
+        return Reproduction(
+            f"The paper's example: {agents:,} agents, {rounds:,} rounds, {len(chosen):,} seeds",
+            "\n".join(_text(rows, claims, growth)),
+            {"table": _frame(samples), "claims": pd.DataFrame(claims), "growth": growth.frame()},
+            latex_table(rows, left=3),
+            {**_charts(samples), "growth": growth.chart()},
+        ).published(lab)
+
+
+def _rows(samples: Samples) -> Rows:
+    columns = [column(TITLES[m], [one.estimate(m) for one in samples.values()]) for m in _MEASURES]
+    cases = [list(map(str, case)) for case in samples]
+    return beside([["Feedback", "τ0", "Delivery"], *cases], columns)
+
+
+def _frame(samples: Samples) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"feedback": feedback, "tau0": tau0, "delivery": delivery, "measure": measure}
+        | one.estimate(measure)._asdict()
+        for (feedback, tau0, delivery), one in samples.items()
+        for measure in _MEASURES
+    )
+
+
+def _text(rows: Rows, claims: list[Claim], growth: Growth) -> Iterator[str]:
+    yield f"Means over seeds; ± is a {CONFIDENCE:.0%} confidence interval."
+    yield from text_table(rows, left=3)
+    yield "  Gradient feedback is full information: the paper's comparison, its reference [8]."
+    yield ""
+    yield f"The claims of Section IV, under {_EXACT} delivery. Differences are paired by seed."
+    for claim in claims:
+        yield f"  {claim.verdict.upper():<15}{claim.claim}"
+        yield f"  {'':<17}{claim.evidence}"
+    yield ""
+    end = growth.horizons[-1]
+    yield (
+        f"Powers of T, fitted from T = {max(1, end // FIT_SPAN):,} to {end:,} "
+        f"on {len(growth.path_length)} seeds, beside each bound's."
+    )
+    yield from text_table(growth.rows())
+    yield f"  The dynamic bounds take the path length's fitted power, {with_margin(growth.path)}."
+    yield "  ! is above the bound's power. A finite run can neither prove nor refute an O(·) bound."
+    if growth.frame()["exponent"].isna().any():
+        yield "  none: the quantity is not positive throughout, so no power fits it."
+
+
+def _charts(samples: Samples) -> dict[str, Chart]:
+    def panel(measure: str, feedback: str, delivery: str, title: str, y: Axis) -> Chart:
+        series = [samples[feedback, t, delivery].series(f"τ0 = {t}", measure) for t in THRESHOLDS]
+        return lines(series, Axis("T", whole=True, zero=True), y, title)
+
+    def shared(measure: str) -> Axis:
+        curves = [one.curves(measure) for one in samples.values()]
+        top = max(curve.max() for curve in curves)
+        if measure in QUALITY:
+            limits = 0.9 * min(curve.min() for curve in curves), 1.05 * top
+            return replace(axis(measure, log=True), limits=limits)
+        return replace(axis(measure), limits=(0, 1.05 * top))
+
+    charts = {}
+    for number, measure in enumerate(_MEASURES[:3], 2):
+        both = [panel(measure, f, _EXACT, name, shared(measure)) for f, name in NAMES.items()]
+        title = f"Fig. {number}. {TITLES[measure]} up to round T, under {_EXACT} delivery"
+        charts[f"fig{number}"] = panels(both, title)
+    sent = [
+        panel("bytes", feedback, delivery, f"{name}, {delivery} delivery", shared("bytes"))
+        for delivery in _DELIVERIES
+        for feedback, name in NAMES.items()
+    ]
+    return {**charts, "bytes": panels(sent, "Bytes sent between agents up to round T")}

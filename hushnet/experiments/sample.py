@@ -1,0 +1,128 @@
+"""One setting's outcomes over several seeds."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from coordinator.charts import Axis, Series
+from hushnet.experiments.lab import MAX_TRIALS, Lab
+from hushnet.experiments.statistics import Estimate, band, estimate
+from hushnet.experiments.trial import Outcome, Trial
+from protocol.arrays import Array
+from protocol.errors import InputError
+from protocol.scenario import Scenario
+
+Seeds = int | Iterable[int]
+
+TITLES = {
+    "average_loss": "Average loss",
+    "average_violation": "Average violation",
+    "triggers": "Triggers",
+    "messages": "Messages",
+    "bytes": "Bytes sent",
+    "dynamic_regret": "Dynamic regret",
+    "static_regret": "Static regret",
+    "path_length": "Path length",
+}
+QUALITY = ("average_loss", "average_violation")
+
+
+@dataclass(frozen=True)
+class Sample:
+    outcomes: Sequence[Outcome]
+
+    def __getitem__(self, measure: str) -> Array:
+        """One value for each seed, which is NaN if its trial failed."""
+        return np.array([outcome.figures.get(measure, np.nan) for outcome in self.outcomes], float)
+
+    def estimate(self, measure: str) -> Estimate:
+        return estimate(self[measure])
+
+    def mean(self, measure: str) -> float:
+        return self.estimate(measure).mean
+
+    def minus(self, other: "Sample", measure: str) -> Estimate:
+        """Paired by seed, which takes out what the adversary, graph and faults did to both."""
+        return estimate(self[measure] - other[measure])
+
+    def curves(self, name: str) -> Array:
+        """One row for each seed whose trial finished."""
+        return np.array([outcome.curves[name] for outcome in self.outcomes if outcome.curves])
+
+    def series(self, label: str, measure: str, *, reference: bool = False) -> Series:
+        along = "horizon" if measure.endswith(("regret", "length")) else "round"
+        mean, low, high = band(self.curves(measure))
+        return Series(label, self.curves(along)[0], mean, low, high, reference=reference)
+
+
+def points(
+    name: str,
+    x: Sequence[float],
+    samples: Sequence[Sample],
+    measure: str,
+    labels: Sequence[str] | None = None,
+) -> Series:
+    """Each sample's mean, with its interval as an error bar."""
+    _, mean, _, low, high = zip(*(one.estimate(measure) for one in samples), strict=True)
+    return Series(name, x, mean, low, high, labels=labels)
+
+
+def axis(measure: str, *, log: bool = False) -> Axis:
+    if measure in QUALITY:
+        return Axis(TITLES[measure], log=log)
+    return Axis(TITLES[measure], log=log, zero=True, format="~s")
+
+
+def spans_decades(values: ArrayLike, factor: float = 10) -> bool:
+    """Whether a logarithmic axis would suit them."""
+    return bool(0 < factor * np.min(values) <= np.max(values))
+
+
+def sample(
+    lab: Lab,
+    trials: Sequence[Trial],
+    seeds: Sequence[int],
+    unit: str = "trial",
+    *,
+    strict: bool = True,
+) -> list[Sample]:
+    """Run each trial with each seed."""
+    check_size(len(trials) * len(seeds))
+    seeded = [trial.with_seed(seed) for trial in trials for seed in seeds]
+    outcomes = (lab.require if strict else lab.attempt)(seeded, unit)
+    return [Sample(outcomes[at : at + len(seeds)]) for at in range(0, len(seeded), len(seeds))]
+
+
+def check_size(trials: int) -> None:
+    if trials > MAX_TRIALS:
+        raise InputError(f"that is {trials:,} trials, and the limit is {MAX_TRIALS:,}")
+
+
+def list_seeds(seeds: Seeds, first: int) -> list[int]:
+    """A number is that many seeds, from `first` on."""
+    if isinstance(seeds, Integral) and not isinstance(seeds, bool):
+        check_size(int(seeds))
+        seeds = range(first, first + int(seeds))
+    given = listed("seeds", seeds)
+    return [Scenario(seed=seed).seed for seed in given]
+
+
+def listed(name: str, values: object) -> list[object]:
+    """Plain values from a list, a range or an array."""
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        raise InputError(f"{name} needs a list of values, not {values!r}")
+    plain = [
+        value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+        for value in islice(values, MAX_TRIALS + 1)
+    ]
+    if not 1 <= len(plain) <= MAX_TRIALS:
+        raise InputError(f"{name} needs from 1 to {MAX_TRIALS:,} values")
+    value, count = Counter(map(repr, plain)).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{name} has {value} twice")
+    return plain

@@ -1,0 +1,195 @@
+"""`sweep`: a grid of settings, each run with the same seeds."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from hushnet.experiments.findings import Findings
+from hushnet.experiments.grid import Cell, Grid, as_text
+from hushnet.experiments.lab import Lab, PathLike
+from hushnet.experiments.sample import TITLES, Sample, Seeds, list_seeds, sample
+from hushnet.experiments.statistics import CONFIDENCE, Estimate
+from hushnet.experiments.sweep_charts import sweep_charts
+from hushnet.experiments.tables import Rows, beside, column, latex_table, text_table
+from hushnet.experiments.trial import Settings, Trial
+from hushnet.simulator import ScenarioLike, as_scenario
+from hushnet.summary_text import printable
+from protocol.errors import InputError, RunError
+from protocol.scenario import read_settings
+
+SEEDS = 5
+_SHOWN = ("average_loss", "average_violation", "triggers", "bytes")
+_SHOWN_REGRETS = ("dynamic_regret", "static_regret")
+_FAILURES_SHOWN = 5
+
+
+class Sweep(Findings):
+    """`table` has a row for each setting and measure, and `trials` one for each run."""
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        return self.tables["trials"]
+
+
+class TrialsFailed(RunError):
+    """`result` is the sweep, with the trials that did finish."""
+
+    def __init__(self, message: str, result: Sweep) -> None:
+        super().__init__(message)
+        self.result = result
+
+
+def sweep(
+    scenario: ScenarioLike | Settings = None,
+    grid: Mapping[str, Iterable[Any]] | None = None,
+    seeds: Seeds | None = None,
+    out: PathLike | None = None,
+    *,
+    baseline: Mapping[str, Any] | None = None,
+    regret: bool = False,
+    keep_runs: bool = False,
+    network: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = True,
+) -> Sweep:
+    """Run every combination of the grid's values, such as `{"algorithm.tau0": [0, 400]}`.
+
+    `seeds` is a list, or how many to take from the scenario's own on (5 by default). Differences
+    are from the first setting or, given `baseline={"algorithm.tau0": 0}`, from the setting that
+    differs only in those keys. `out` gets the tables and figures, and spares a later sweep the
+    trials that are unchanged. If a trial fails, the rest still run, and then RunError is raised
+    with their sweep as its `result`.
+    """
+    if not isinstance(grid, Mapping | None) or not all(isinstance(k, str) for k in grid or ()):
+        raise InputError('the grid maps keys to lists, such as {"algorithm.tau0": [0, 400]}')
+    values = dict(grid or {})
+    for key in [key for key in values if key.lower() == "seed"]:
+        if seeds is not None:
+            raise InputError("seeds are given twice: by themselves, and in the grid")
+        seeds = values.pop(key)
+    space, base = Grid(values), _settings(scenario)
+    baselines = space.baselines(baseline)
+    scenarios = [space.scenario(base, cell) for cell in space.cells]
+    chosen = list_seeds(SEEDS if seeds is None else seeds, scenarios[0].seed)
+    trials = [Trial.of(one, network=network, regret=regret) for one in scenarios]
+    if network and workers is None and scheduler is None:
+        workers = 1  # One testbed already fills the machine.
+    with Lab(
+        "sweep", out, workers=workers, scheduler=scheduler, keep_runs=keep_runs, progress=progress
+    ) as lab:
+        samples = dict(zip(space.cells, sample(lab, trials, chosen, strict=False), strict=True))
+        results = _Results(space, chosen, samples, baselines)
+        result = results.findings(baseline).published(lab)
+    if failures := list(results.failures()):
+        lines = [f"{len(failures):,} of {len(result.trials):,} trials failed."]
+        raise TrialsFailed("\n".join(lines + failures[:_FAILURES_SHOWN]), result)
+    return result
+
+
+def _settings(scenario: ScenarioLike | Settings) -> Settings:
+    """Not checked yet, because the grid may supply a key that they lack."""
+    if isinstance(scenario, dict):
+        return scenario
+    if isinstance(scenario, str | os.PathLike):
+        return read_settings(Path(scenario))
+    return as_scenario(scenario).model_dump(exclude_unset=True)
+
+
+@dataclass
+class _Results:
+    grid: Grid
+    seeds: list[int]
+    samples: dict[Cell, Sample]
+    baselines: dict[Cell, Cell]
+
+    def findings(self, baseline: Mapping[str, Any] | None) -> Sweep:
+        left = len(self.grid.keys)
+        means, differences = self._means(), self._differences()
+        interval = f"± is a {CONFIDENCE:.0%} confidence interval"
+        if len(self.seeds) == 1:
+            interval = "one seed gives no confidence interval"
+        lines = [f"Means over seeds; {interval}.", *text_table(means, left)]
+        latex = latex_table(means, left)
+        if differences[1:]:
+            named = ", ".join(f"{k} = {as_text(v)}" for k, v in (baseline or {}).items())
+            named = printable(named or self.grid.label(self.grid.cells[0]))
+            lines += ["", f"Differences from {named}, paired by seed."]
+            lines += text_table(differences, left)
+            latex += "\n" + latex_table(differences, left)
+        finished = {cell: one for cell, one in self.samples.items() if len(one.curves("round"))}
+        return Sweep(
+            f"Sweep: {_count(len(self.samples), 'setting')}, {_count(len(self.seeds), 'seed')}",
+            "\n".join(lines),
+            {"table": pd.DataFrame(self._tidy()), "trials": pd.DataFrame(self._trials())},
+            latex,
+            sweep_charts(self.grid, finished, self._shown()),
+        )
+
+    def failures(self) -> Iterator[str]:
+        for cell, one in self.samples.items():
+            for seed, outcome in zip(self.seeds, one.outcomes, strict=True):
+                if outcome.error is not None:
+                    which = ", ".join(filter(None, [self.grid.label(cell), f"seed {seed}"]))
+                    yield "\n  ".join(map(printable, f"{which}: {outcome.error}".splitlines()))
+
+    def _measures(self) -> list[str]:
+        outcomes = (outcome for one in self.samples.values() for outcome in one.outcomes)
+        names = (name for outcome in outcomes for name in outcome.figures)
+        return list(dict.fromkeys([*_SHOWN[:2], *names]))
+
+    def _shown(self) -> list[str]:
+        return [*_SHOWN, *filter(self._measures().__contains__, _SHOWN_REGRETS)]
+
+    def _means(self) -> Rows:
+        samples = self.samples.values()
+        columns = [column(TITLES[m], [one.estimate(m) for one in samples]) for m in self._shown()]
+        finished = ["Seeds", *(str(one.estimate("bytes").seeds) for one in samples)]
+        return beside([self.grid.keys, *map(self.grid.texts, self.samples)], [*columns, finished])
+
+    def _differences(self) -> Rows:
+        cells = [cell for cell, other in self.baselines.items() if cell != other]
+        columns = [
+            column(f"Δ {TITLES[m].lower()}", [self._paired(cell, m) for cell in cells], signed=True)
+            for m in self._shown()
+        ]
+        return beside([self.grid.keys, *map(self.grid.texts, cells)], columns)
+
+    def _paired(self, cell: Cell, measure: str) -> Estimate:
+        return self.samples[cell].minus(self.samples[self.baselines[cell]], measure)
+
+    def _tidy(self) -> Iterator[dict[str, Any]]:
+        measures = self._measures()
+        for cell, one in self.samples.items():
+            for measure in measures:
+                paired = self._paired(cell, measure)
+                yield {
+                    **self.grid.columns(cell),
+                    "measure": measure,
+                    **one.estimate(measure)._asdict(),
+                    "pairs": paired.seeds,
+                    "difference": paired.mean,
+                    "difference_low": paired.low,
+                    "difference_high": paired.high,
+                }
+
+    def _trials(self) -> Iterator[dict[str, Any]]:
+        absent = dict.fromkeys(self._measures())
+        for cell, one in self.samples.items():
+            for seed, outcome in zip(self.seeds, one.outcomes, strict=True):
+                notes = {"run": outcome.run, "error": outcome.error}
+                yield {
+                    **self.grid.columns(cell),
+                    "seed": seed,
+                    **absent,
+                    **outcome.figures,
+                    **notes,
+                }
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

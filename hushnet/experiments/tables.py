@@ -1,0 +1,97 @@
+"""Tables for a terminal, a spreadsheet and LaTeX. Users' text stays text in each."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+from rich.cells import cell_len
+
+from hushnet.experiments.statistics import Estimate
+from hushnet.summary_text import printable
+
+Rows = Sequence[Sequence[str]]
+
+_LATEX = str.maketrans(
+    {
+        **{character: "\\" + character for character in "#$%&_{}"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        '"': r"\texttt{\char34}",
+        # After a line break, LaTeX reads either of these as an option.
+        "[": "{[}",
+        "*": "{*}",
+        "±": r"$\pm$",
+        "−": "$-$",
+        "τ": r"$\tau$",
+        "α": r"$\alpha$",
+        "Δ": r"$\Delta$",
+    }
+)
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def with_margin(found: Estimate, decimals: int | None = None, *, signed: bool = False) -> str:
+    """By default, with as many decimals as give the margin two digits."""
+    if not found.seeds:
+        return "none"
+    if found.margin > 1e-9 * abs(found.mean):
+        decimals = decimals or max(0, 1 - math.floor(math.log10(found.margin)))
+        return f"{number(found.mean, decimals, signed=signed)} ± {number(found.margin, decimals)}"
+    return number(found.mean, decimals, signed=signed)
+
+
+def column(title: str, estimates: Sequence[Estimate], *, signed: bool = False) -> list[str]:
+    """A header and its cells. Millions and more go into the header."""
+    largest = max((abs(found.mean) for found in estimates if found.seeds), default=0)
+    unit, name = (1e9, " (billions)") if largest >= 1e10 else (1e6, " (millions)")
+    if largest < 1e7:
+        unit, name = 1, ""
+    return [title + name, *(with_margin(found.per(unit), signed=signed) for found in estimates)]
+
+
+def beside(rows: Rows, columns: Iterable[Sequence[str]]) -> Rows:
+    return [[*row, *cells] for row, *cells in zip(rows, *columns, strict=True)]
+
+
+def number(value: float, decimals: int | None = None, *, signed: bool = False) -> str:
+    if not math.isfinite(value):
+        return "none"
+    form = f".{decimals}f" if decimals is not None else ".0f" if abs(value) >= 1000 else ".4g"
+    if abs(value) >= 1e15 or (decimals or 0) > 8:
+        form = ".4g"
+    return format(value, f"{'+' if signed and value else ''},{form}").replace("-", "−")
+
+
+def text_table(rows: Rows, left: int = 1) -> list[str]:
+    """The first row is the header. Columns after the first `left` are aligned to the right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, texts)) for texts in zip(*cells, strict=True)]
+
+    def padded(at: int, cell: str) -> str:
+        space = " " * (widths[at] - cell_len(cell))
+        return cell + space if at < left else space + cell
+
+    return ["  " + "   ".join(map(padded, range(len(row)), row)).rstrip() for row in cells]
+
+
+def latex_table(rows: Rows, left: int = 1) -> str:
+    """A `tabular` that needs no package."""
+    header, *body = (
+        " & ".join(printable(cell).translate(_LATEX) for cell in row) + r" \\" for row in rows
+    )
+    columns = "l" * left + "r" * (len(rows[0]) - left)
+    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header, r"\hline", *body, r"\hline"]
+    return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def csv_table(frame: pd.DataFrame) -> str:
+    return frame.map(_inert).rename(columns=_inert).to_csv(index=False)
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would run text that begins like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

@@ -1,0 +1,72 @@
+"""A process that runs trials, one at a time, for as long as its owner holds the line."""
+
+import os
+import signal
+import sys
+import tempfile
+import threading
+import time
+import traceback
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+from hushnet.experiments.plugins import Plugins
+from hushnet.experiments.provenance import Witness, code_digest
+from hushnet.experiments.trial import Outcome, Trial, measure
+from protocol.errors import HushnetError, InputError
+
+# How long a trial may take to clean up after itself when it is told to stop.
+GRACE_SECONDS = 5.0
+
+
+class Worker:
+    def __init__(self, plugins: Plugins, scratch: Path) -> None:
+        self._plugins, self._scratch = plugins, scratch
+        self._code = code_digest()
+        self._witness = Witness([scratch, *plugins.files]) if plugins else None
+        self._loaded = False
+
+    def perform(self, trial: Trial, keep: Path | None) -> Outcome:
+        try:
+            if not self._loaded:
+                self._plugins.load()
+                self._loaded = True
+            with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
+                figures, curves = measure(trial, keep or Path(folder), keep=keep is not None)
+            known = [*trial.inputs().values(), *([keep] if keep else [])]
+            read = self._witness.read(apart_from=known) if self._witness else {}
+        except HushnetError as error:
+            return Outcome(error=str(error), bad_input=isinstance(error, InputError))
+        except Exception:
+            return Outcome(error=traceback.format_exc().strip())
+        return Outcome(figures, curves, self._code, read)
+
+
+def _listen(line: Connection, orders: SimpleQueue[Any]) -> None:
+    """The line also closes when the owner is killed, so no worker outlives it."""
+    with suppress(EOFError, OSError):
+        while True:
+            orders.put(line.recv())
+    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+    time.sleep(GRACE_SECONDS)
+    os.killpg(0, signal.SIGKILL)
+
+
+def main() -> None:
+    line = Connection(int(sys.argv[1]))
+    os.set_inheritable(line.fileno(), False)
+    orders: SimpleQueue[Any] = SimpleQueue()
+    with suppress(KeyboardInterrupt, ConnectionError):
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        threading.Thread(target=_listen, args=(line, orders), daemon=True).start()
+        plugins, scratch = orders.get()
+        worker = Worker(plugins, scratch)
+        while True:
+            line.send(worker.perform(*orders.get()))
+
+
+if __name__ == "__main__":
+    main()
