@@ -14,6 +14,8 @@ from protocol.arrays import Array
 TOLERANCE = 1e-9
 # Smaller singular values, as a share of the largest, count as zero.
 _FLAT = 1e-11
+# Clarabel's longest step and its accuracy. Now and then it stalls, and shorter steps get through.
+_ATTEMPTS = ((0.99, 1e-10), (0.8, 1e-10), (0.9, 1e-8), (0.5, 1e-7))
 
 
 class Empty(Exception):
@@ -34,6 +36,14 @@ def misfit(rows: Array, x: Array) -> float:
     return float(residuals @ residuals) / 2
 
 
+def distance_rows(point: Array) -> Array:
+    return np.column_stack((np.eye(len(point)), point))
+
+
+def nearest(region: Region, point: Array, radius: float) -> Array:
+    return minimise(distance_rows(point), region, point, radius)
+
+
 def minimise(rows: Array, region: Region, near: Array, radius: float) -> Array:
     """The minimiser of ‖Ax − θ‖ for rows [A θ]. Of several, the one closest to `near`."""
     left, gains, right = np.linalg.svd(rows[:, :-1])
@@ -43,19 +53,24 @@ def minimise(rows: Array, region: Region, near: Array, radius: float) -> Array:
     excess = region.excess(free)
     if excess == 0:
         return np.asarray(free)
-    unit = min(radius, max(float(np.abs(free).max()), excess))
     if not rank:
-        return minimise(np.column_stack((flat, flat @ near)), region, near, radius)
-    x = None if len(flat) else _over_half_spaces(free, steep.T * (gains[-1] / gains), region, unit)
-    if x is None:
-        x = _over_cones(free, gains[:, None] * steep, region, unit)
+        return nearest(region, near, radius)
+    # Tolerances follow the size of the solution, which is guessed and then corrected.
+    unit = min(radius, max(float(np.abs(free).max()), excess))
+    while True:
+        axes = steep.T * (gains[-1] / gains)
+        x = None if len(flat) else _over_half_spaces(free, axes, region, unit)
+        if x is None:
+            x = _over_cones(free, gains[:, None] * steep, region, unit)
+        size = max(float(np.abs(x).max()), 1.0)
+        if unit < 100 * size:
+            break
+        unit = size
     if len(flat):
         ties = region.through(x, flat.T, TOLERANCE * unit)
-        wanted = flat @ (near - x)
-        distance = np.column_stack((np.eye(len(flat)), wanted))
         # This can fail only where the minimisers are a single point, within rounding.
         with suppress(Empty, Unsolved):
-            x = x + minimise(distance, ties, wanted, radius) @ flat
+            x = x + nearest(ties, flat @ (near - x), radius) @ flat
     return x
 
 
@@ -114,10 +129,14 @@ def _clarabel(free: Array, matrix: Array, region: Region, unit: float) -> Array:
         cones.append(cone(len(slopes)))
         return parts[-1]
 
-    # Residuals are measured against their size at the origin, lest a tolerance swamp them.
-    size = np.linalg.norm(matrix @ free) / unit or np.linalg.norm(matrix)
+    # Residuals are measured against their size at the origin, lest a tolerance swamp them. If the
+    # free minimum is far beyond X, they are taken from a nearer point and a linear term is added.
+    target, reach = matrix @ free / unit, float(np.linalg.norm(matrix))
+    distance = float(np.linalg.norm(target)) or reach
+    size, share = min(distance, reach), min(reach / distance, 1.0)
     residuals = np.arange(p, p + rank)
-    constrain(clarabel.ZeroConeT, matrix / size, matrix @ free / size)[:, residuals] = -np.eye(rank)
+    defined = constrain(clarabel.ZeroConeT, matrix / size, target * (unit * share / size))
+    defined[:, residuals] = -np.eye(rank)
     if len(region.limits):
         constrain(clarabel.NonnegativeConeT, region.normals, region.limits)
     column = p + rank
@@ -135,22 +154,28 @@ def _clarabel(free: Array, matrix: Array, region: Region, unit: float) -> Array:
         constrain(clarabel.NonnegativeConeT, np.zeros((1, p)), np.array([limit]))[:, terms] = 1.0
 
     curvature = np.zeros((width, width))
-    curvature[residuals, residuals] = 1.0
+    curvature[residuals, residuals] = share
+    slope = np.zeros(width)
+    slope[residuals] = (share - 1) * target / distance
+    system = csc_array(np.vstack(parts))
+    solution = _solve(csc_array(curvature), slope, system, np.concatenate(bounds), cones)
+    return np.asarray(unit * solution[:p])
+
+
+def _solve(*problem: object) -> Array:
     settings = clarabel.DefaultSettings()
     settings.verbose = False
-    settings.tol_gap_abs, settings.tol_gap_rel, settings.tol_feas = 1e-13, 1e-10, 1e-10
-    # "Almost solved" then means what "solved" does by default.
-    settings.reduced_tol_gap_abs = settings.reduced_tol_gap_rel = settings.reduced_tol_feas = 1e-7
-    problem = (
-        csc_array(curvature),
-        np.zeros(width),
-        csc_array(np.vstack(parts)),
-        np.concatenate(bounds),
-    )
-    solution = clarabel.DefaultSolver(*problem, cones, settings).solve()
-    status = str(solution.status).removeprefix("Almost")
-    if status == "PrimalInfeasible":
-        raise Empty
-    if status != "Solved":
-        raise Unsolved(f"Clarabel ended with {status}")
-    return np.asarray(unit * np.array(solution.x[:p]))
+    for step, accuracy in _ATTEMPTS:
+        settings.max_step_fraction = step
+        settings.tol_gap_rel = settings.tol_feas = accuracy
+        settings.tol_gap_abs = accuracy / 1000
+        # What "almost solved" may mean.
+        settings.reduced_tol_gap_abs = settings.reduced_tol_gap_rel = 100 * accuracy
+        settings.reduced_tol_feas = 100 * accuracy
+        solution = clarabel.DefaultSolver(*problem, settings).solve()
+        status = str(solution.status).removeprefix("Almost")
+        if status == "PrimalInfeasible":
+            raise Empty
+        if status == "Solved":
+            return np.array(solution.x)
+    raise Unsolved(f"Clarabel ended with {status}")

@@ -5,7 +5,14 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from scipy.special import expit
 
-from hushnet.comparators.least_squares import TOLERANCE, Unsolved, condense, minimise, misfit
+from hushnet.comparators.least_squares import (
+    TOLERANCE,
+    Unsolved,
+    condense,
+    distance_rows,
+    minimise,
+    misfit,
+)
 from hushnet.comparators.region import Region
 from hushnet.comparators.tape import Tape
 from protocol.arrays import Array, Arrays
@@ -48,7 +55,7 @@ class LinearSolver:
         return x, self._model.scale * misfit(self._rows, x) / self._agents
 
     def require_feasible(self, horizon: int, near: Array) -> None:
-        self._over_rounds(horizon, np.column_stack((np.eye(len(near)), near)), near)
+        self._over_rounds(horizon, distance_rows(near), near)
 
     def _region(self, functions: Arrays) -> Region:
         return Region.of_functions(functions, self._model.norms)

@@ -43,16 +43,18 @@ class Region:
         return cls(axes[:0], np.empty(0), (Norm.scaled(2, axes, task.radius),))
 
     @classmethod
-    def of_functions(cls, functions: Arrays, orders: tuple[int, ...]) -> Self:
-        """Where g ≤ 0 for all agents, in one round or in a block of rounds."""
-        slopes, limits = functions["B"], functions["b"].ravel()
-        slopes = slopes.reshape(-1, slopes.shape[-1])
+    def of_half_spaces(cls, slopes: Array, limits: Array, norms: tuple[Norm, ...] = ()) -> Self:
         sizes = lengths(slopes)
         if not sizes.all():
             # 0·x ≤ b holds everywhere or nowhere.
             binding = (sizes > 0) | (limits < 0)
             slopes, limits, sizes = slopes[binding], limits[binding], sizes[binding]
             sizes = np.where(sizes > 0, sizes, -limits)
+        return cls(slopes / sizes[:, None], limits / sizes, norms)
+
+    @classmethod
+    def of_functions(cls, functions: Arrays, orders: tuple[int, ...]) -> Self:
+        """Where g ≤ 0 for all agents, in one round or in a block of rounds."""
         norms = []
         for j, order in enumerate(orders):
             # Agents share their norm constraints, and so do most consecutive rounds.
@@ -62,7 +64,8 @@ class Region:
             norms += [
                 Norm.scaled(order, matrices[k], bounds[k]) for k in np.r_[True, new].nonzero()[0]
             ]
-        return cls(slopes / sizes[:, None], limits / sizes, tuple(norms))
+        slopes = functions["B"].reshape(-1, functions["B"].shape[-1])
+        return cls.of_half_spaces(slopes, functions["b"].ravel(), tuple(norms))
 
     def __and__(self, other: Self) -> Self:
         return type(self)(
