@@ -1,12 +1,14 @@
 """Whether Assumption 2 held, and with which B."""
 
 from collections import deque
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from coordinator.graphs.graph import Graph, Topology
+from protocol.arrays import Array
 from protocol.link_table import LinkTable
 
 
@@ -76,7 +78,7 @@ class Connectivity:
         if not connected:
             self._window += 1
             self._split = (start, t)
-            self._split_by_faults = self._last_fault >= start
+            self._split_by_faults = self._last_fault >= start and not self._always_split
 
     def _note_pending(self) -> None:
         for graph, last_round in self._pending:
@@ -85,11 +87,19 @@ class Connectivity:
         while len(self._pending) > 1:
             self._pending.popleft()
 
+    @cached_property
+    def _always_split(self) -> bool:
+        """Whether the network is in pieces even without faults."""
+        keys = self._topology.possible_links()
+        return keys is not None and not self._connects(keys)
+
     def _connected_since(self, start: int) -> bool:
+        return self._connects(self._last_seen.keys_above(start - 1))
+
+    def _connects(self, keys: Array) -> bool:
         from scipy.sparse.csgraph import connected_components
 
         n = self._topology.agents
-        keys = self._last_seen.keys_above(start - 1)
         starts = keys.searchsorted(np.arange(n + 1) * n).astype(np.int32)
         union = csr_array((np.ones(len(keys)), (keys % n).astype(np.int32), starts), shape=(n, n))
         return bool(connected_components(union, connection="strong")[0] == 1)
