@@ -10,12 +10,14 @@ import numpy as np
 from agents.algorithm import Round, State
 from agents.assembly import build_algorithm, build_broadcaster
 from agents.oracle import Oracle
+from agents.own_sending import CodecError
 from protocol.arrays import Array, Arrays, pack, unpack
 from protocol.brief import Brief, Decisions
 from protocol.copies import Inbox
 from protocol.errors import RunError
 from protocol.families import build_family
 from protocol.functions import Family
+from protocol.plugins import blame
 from protocol.streams import Directions
 
 
@@ -25,11 +27,14 @@ class Batch:
         self.agents = agents
         self.broadcaster = build_broadcaster(brief, agents)
         self._algorithm = build_algorithm(brief, agents, self.broadcaster)
-        self._family = family or build_family(task, agents)
+        self._family = family or build_family(task)
         self._feedback = brief.algorithm.feedback_models()
         self._directions = Directions(brief.seed, brief.population, task.dimension, agents)
         x = task.decision_set().draw(brief.seed, agents, task.dimension)
-        self.state = self._algorithm.start(x if task.start == "uniform" else np.zeros_like(x))
+        try:
+            self.state = self._algorithm.start(x if task.start == "uniform" else np.zeros_like(x))
+        except CodecError as error:
+            raise blame(error.cause, agents[error.row], 1) from None
         self._require_finite(self.state, 1)
 
     def decisions(self) -> Decisions:
@@ -45,9 +50,11 @@ class Batch:
             self.state = {**before, "triggered": active}
             return
         oracle = Oracle(self._family, functions, self._feedback)
-        after = self._algorithm.step(
-            before, Round(t, oracle, inbox, self._directions.at(t), active)
-        )
+        now = Round(t, oracle, inbox, self._directions.at(t), active)
+        try:
+            after = self._algorithm.step(before, now)
+        except CodecError as error:
+            raise blame(error.cause, self.agents[error.row], t) from None
         if active is not None:
             after = {
                 name: np.where(active.reshape(-1, *[1] * (new.ndim - 1)), new, before[name])

@@ -25,6 +25,10 @@ class Oracle:
             int(constraints == "gradient"),
         ]
 
+    def of_rows(self, rows: slice) -> "Oracle":
+        """The oracle of some of the agents, with an allowance of their own."""
+        return Oracle(self._family, {k: v[rows] for k, v in self._data.items()}, self._models)
+
     def loss(self, points: Array) -> Array:
         """f at each agent's s points: (k, s, p) to (k, s)."""
         self._spend(0, points.shape[1])

@@ -16,7 +16,7 @@ _PIECE = 60_000
 
 class Metrics:
     def __init__(self, task: Task, agents: int) -> None:
-        self._family = build_family(task, range(agents))
+        self._family = build_family(task)
         self.estimated = agents > EXACT_UP_TO
 
     def of(self, first: int, functions: Arrays, x: Array) -> tuple[Array, Array]:
@@ -58,7 +58,7 @@ def _loss(model: LinearModel, functions: Arrays, x: Array) -> Array:
         at_centre = model.loss_of(np.matvec(features, centre[:, 0]), theta)
         return np.asarray((at_centre + 0.5 * model.scale * spread) / n)
     losses = np.empty(x.shape[:2])
-    for block, rows in _pieces(*x.shape[:2], n * q):
+    for block, rows in _pieces(rounds, x.shape[1], n * q):
         predictions = x[block, rows] @ features[block].mT
         losses[block, rows] = model.loss_of(predictions, theta[block, None])
     return np.asarray(losses.mean(axis=1) / n)
@@ -72,7 +72,7 @@ def _violation(model: LinearModel, functions: Arrays, x: Array) -> Array:
     planes[:, p] = functions["b"].reshape(rounds, n * m)
     points = np.concatenate((x, np.full((*x.shape[:2], 1), -1.0)), axis=2)
     squares = np.empty(x.shape[:2])
-    for block, rows in _pieces(*x.shape[:2], n * m):
+    for block, rows in _pieces(rounds, x.shape[1], n * m):
         excess = points[block, rows] @ planes[block]
         np.maximum(excess, 0.0, out=excess)
         np.vecdot(excess, excess, out=squares[block, rows])

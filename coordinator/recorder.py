@@ -10,6 +10,7 @@ import numpy as np
 
 from coordinator.store.writer import Writer
 from coordinator.tally import Tally
+from coordinator.totals import Totals
 from coordinator.world import Turn, World
 from protocol.errors import HushnetError
 
@@ -27,9 +28,11 @@ class Recorder:
         writer: Writer,
         *,
         decisions: bool = True,
+        totals: Totals | None = None,
         progress: Callable[[int], None] | None = None,
     ) -> None:
         self.writer = writer
+        self._totals = totals
         self._world, self._decisions, self._progress = world, decisions, progress
         self._tally = Tally(world.setting)
         self._turns: list[Turn] = []
@@ -40,10 +43,13 @@ class Recorder:
         """Record a committed round, which took this long."""
         self._turns.append(turn)
         self._figures.append((seconds, control_bytes))
+        if turn.ends_block:
+            self._write()
+        self.flush_if_due()
+
+    def flush_if_due(self) -> None:
         if time.monotonic() - self._published > FLUSH_SECONDS:
             self.flush()
-        elif turn.t - turn.block.first == len(turn.block.graphs) - 1:
-            self._write()
 
     def flush(self) -> None:
         """Let readers see every round so far."""
@@ -90,3 +96,5 @@ class Recorder:
         if not self._decisions:
             rows = {"metrics": rows["metrics"]}
         self.writer.append(rows)
+        if self._totals:
+            self._totals.add(rows)

@@ -57,6 +57,10 @@ class Tally:
             "triggered": triggered,
             "alive": alive,
             **traffic,
+            **{
+                name: np.array([(t.told or {})[name] for t in turns])
+                for name in turns[0].told or ()
+            },
             "metrics": to_records(metrics),
         }
 

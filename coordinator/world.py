@@ -46,6 +46,12 @@ class Turn:
     delays: Array | None
     # Out-of-date copies in use: how many, and their mean and greatest age in rounds.
     staleness: tuple[float, float, float] | None = None
+    # The values that users' programs measured, where only they know the functions.
+    told: Arrays | None = None
+
+    @property
+    def ends_block(self) -> bool:
+        return self.t - self.block.first == len(self.block.graphs) - 1
 
     def functions(self) -> Arrays:
         row = self.t - self.block.first

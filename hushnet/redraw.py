@@ -13,6 +13,7 @@ from coordinator.setting import Setting
 from coordinator.store.reader import Record
 from protocol.arrays import Array, Arrays
 from protocol.errors import RunError
+from protocol.families import WHOSE
 from protocol.streams import Directions, checksum
 
 
@@ -29,7 +30,7 @@ class Redrawn:
         """The arrays on offer, with the shape of one round of each."""
         n, adversary = self.setting.scenario.agents, self._fresh_setting().adversary
         functions = adversary.draw(1, 1) if adversary.knows_functions else {}
-        shapes = {name: values.shape[1:] for name, values in functions.items()}
+        shapes = {name: values.shape[1:] for name, values in functions.items() if name != WHOSE}
         return {"u": (n, adversary.task.dimension), "W": (n, n), **shapes}
 
     def blocks(self, name: str) -> Iterator[Array]:

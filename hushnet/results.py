@@ -62,11 +62,14 @@ class Run:
         totals = {name: self[name].sum(axis=0, dtype=np.int64) for name in _TRAFFIC}
         return pd.DataFrame({"name": self.names, **totals}).rename_axis("agent")
 
-    def frame(self, rows: slice = slice(None)) -> "pd.DataFrame":
+    def frame(self) -> "pd.DataFrame":
         """One row for each round and agent, with its decision, duals and traffic."""
-        from hushnet.export import tidy_frame
+        import pandas as pd
 
-        return tidy_frame(self, {name: self[name][rows] for name in ("x", "q", *_TRAFFIC)}, rows)
+        from hushnet.exporting import tidy_columns
+
+        arrays = {name: self[name] for name in ("x", "q", *_TRAFFIC)}
+        return pd.DataFrame(tidy_columns(arrays, 1, self.names))
 
     def save(self, path: str | os.PathLike[str]) -> "Run":
         """Copy the run to a new folder."""

@@ -15,6 +15,7 @@ from coordinator.setting import Setting
 from coordinator.store.writer import Writer
 from coordinator.world import Turn, World
 from hushnet.results import Destination, Run
+from protocol.arrays import Arrays
 from protocol.errors import InputError
 from protocol.scenario import Scenario
 
@@ -34,6 +35,8 @@ def simulate(
     Without `decisions`, only each round's metrics are kept. `progress` is given the round.
     """
     world = World(as_setting(scenario))
+    if not world.setting.adversary.knows_functions:
+        raise InputError("an external problem cannot be simulated: only your programs know it")
     destination = Destination(out)
     simulation = Simulation(world)
     writer = Writer.create(destination.path, world.setting, "simulated")
@@ -69,11 +72,13 @@ class Simulation:
             self.batch = Batch(world.setting.brief(), range(world.setting.scenario.agents))
         world.admit(self.batch.decisions())
 
-    def play(self, outage: Outage = NO_OUTAGE, misses: Misses = NO_MISSES) -> Turn:
+    def play(
+        self, outage: Outage = NO_OUTAGE, misses: Misses = NO_MISSES, told: Arrays | None = None
+    ) -> Turn:
         """Let the agents play the next round. The caller commits it."""
         turn = self.world.open(outage)
         inbox = self.world.deliver(turn, misses)
-        self.batch.step(turn.t, turn.functions(), inbox, turn.active)
+        self.batch.step(turn.t, told or turn.functions(), inbox, turn.active)
         return turn
 
     def finish(self, recorder: Recorder) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from coordinator.store.reader import Record
-from protocol.arrays import Arrays
+from protocol.arrays import Array, Arrays
 
 # "Late in the run" is this last share of the rounds.
 LATE_SHARE = 0.1
@@ -40,8 +40,8 @@ def summarise(record: Record) -> dict[str, Any]:
         "measures": {
             name: {
                 "label": label,
-                "average": _number(arrays[name].mean()),
-                "late": _number(arrays[name][late].mean()),
+                "average": _mean(arrays[name]),
+                "late": _mean(arrays[name][late]),
             }
             for name, label in manifest["measures"].items()
         },
@@ -108,6 +108,12 @@ def _failures(record: Record) -> dict[str, Any]:
             links.update((low * packing, high * packing) for low, high in event["severed"])
     missing = sorted(agent for agent in agents if agent < record.settings["agents"])
     return {"agents": missing, "links": sorted(map(list, links)), "missed_messages": missed}
+
+
+def _mean(values: Array) -> float | None:
+    """Over the rounds in which the figure exists."""
+    known = values[~np.isnan(values)]
+    return _number(known.mean()) if len(known) else None
 
 
 def _number(value: float) -> float | None:

@@ -1,9 +1,11 @@
 """A run's summary, for a person."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
+from coordinator.units import size
 from hushnet.summary import LATE_SHARE
+from protocol.wording import some
 
 Summary = dict[str, Any]
 
@@ -24,17 +26,26 @@ def describe(summary: Summary) -> str:
     return "\n".join(printable(line) for line in lines)
 
 
+def describe_fault(fault: Summary) -> str:
+    hidden = ("id", "kind", "start", "stop", "effects", "active")
+    settings = [
+        f"{key} {some(value, 6) if isinstance(value, list) else value}"
+        for key, value in fault.items()
+        if key not in hidden
+    ]
+    span = f"from round {fault['start']:,} on"
+    if fault["stop"] == fault["start"]:
+        span = "healed before it began"
+    elif fault["stop"]:
+        span = f"rounds {fault['start']:,} to {fault['stop'] - 1:,}"
+    effects = ", ".join(f"{count:,} {_EFFECTS[name]}" for name, count in fault["effects"].items())
+    line = f"Fault {fault['id']}, {fault['kind']} ({'; '.join(settings)}), {span}"
+    return printable(f"{line}: {effects}" if effects else line)
+
+
 def printable(text: str) -> str:
     """Names come from users' files, and must not steer the terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-def size(count: float) -> str:
-    for unit in ("B", "kB", "MB", "GB"):
-        if count < 999.5:
-            return f"{count:.3g} {unit}"
-        count /= 1000
-    return f"{count:,.1f} TB"
 
 
 def _headline(summary: Summary) -> str:
@@ -90,16 +101,12 @@ def _traffic(summary: Summary) -> Iterator[str]:
 
 
 def _faults(summary: Summary) -> Iterator[str]:
-    for fault in summary.get("faults", []):
-        end = f"to {fault['stop'] - 1:,}" if fault["stop"] else "on"
-        effects = [f"{count:,} {_EFFECTS[name]}" for name, count in fault["effects"].items()]
-        did = ", ".join(effects) or "never acted"
-        yield f"Fault {fault['id']}, {fault['kind']} from round {fault['start']:,} {end}: {did}"
+    yield from map(describe_fault, summary.get("faults", []))
     failures = summary["failures"]
     if failures["agents"]:
-        yield f"Agents that went missing: {_some(failures['agents'])}"
+        yield f"Agents that went missing: {some(failures['agents'])}"
     if failures["links"]:
-        yield f"Links that failed: {_some([f'{a}–{b}' for a, b in failures['links']])}"
+        yield f"Links that failed: {some([f'{a}–{b}' for a, b in failures['links']])}"
     if stale := summary["staleness"]:
         line = (
             f"From the first fault on, {stale['share']:.1%} of copies were out of date or missing"
@@ -109,11 +116,6 @@ def _faults(summary: Summary) -> Iterator[str]:
                 f": {stale['mean_age']:.1f} rounds old on average, {stale['max_age']:,} at worst"
             )
         yield line
-
-
-def _some(items: Sequence[object], most: int = 12) -> str:
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(str, items[:most])) + rest
 
 
 def _theory(summary: Summary) -> Iterator[str]:
@@ -131,7 +133,8 @@ def _assumption_2(found: Summary) -> Iterator[str]:
         "The faults broke Assumption 2" if found["broken_by_faults"] else "Assumption 2 failed"
     )
     if found["unbalanced_from"]:
-        yield f"Assumption 2 failed: W was not doubly stochastic in round {found['unbalanced_from']:,}."
+        first = found["unbalanced_from"]
+        yield f"Assumption 2 failed: W was not doubly stochastic in round {first:,}."
     if found["B"] is None:
         yield (
             f"{verdict}: the network was disconnected from round {found['disconnected'][0]:,} on. "

@@ -11,17 +11,18 @@ Array: TypeAlias = NDArray[Any]
 Arrays: TypeAlias = dict[str, Array]
 
 _ARRAY_EXTENSION = 1
+_TUPLE_EXTENSION = 2
 _NUMERIC_KINDS = "biufc"
 
 
 def pack(value: object) -> bytes:
     """Encode plain values and numeric arrays, nested at will, as msgpack."""
-    packed: bytes = msgpack.packb(value, default=_pack_array)
+    packed: bytes = msgpack.packb(value, default=_pack_extension, strict_types=True)
     return packed
 
 
 def unpack(packed: bytes) -> Any:
-    return msgpack.unpackb(packed, ext_hook=_unpack_array, strict_map_key=False)
+    return msgpack.unpackb(packed, ext_hook=_unpack_extension, strict_map_key=False)
 
 
 def numeric_dtype(code: str) -> np.dtype[Any]:
@@ -50,7 +51,9 @@ _NUMERIC_DTYPES = {
 }
 
 
-def _pack_array(value: object) -> Any:
+def _pack_extension(value: object) -> Any:
+    if type(value) is tuple:
+        return msgpack.ExtType(_TUPLE_EXTENSION, pack(list(value)))
     if isinstance(value, np.ndarray | np.generic):
         if value.dtype.kind in _NUMERIC_KINDS:
             is_scalar = isinstance(value, np.generic)
@@ -61,7 +64,9 @@ def _pack_array(value: object) -> Any:
     raise TypeError(f"cannot store a value of type {type(value).__name__}")
 
 
-def _unpack_array(code: int, packed: bytes) -> Any:
+def _unpack_extension(code: int, packed: bytes) -> Any:
+    if code == _TUPLE_EXTENSION:
+        return tuple(unpack(packed))
     if code != _ARRAY_EXTENSION:
         raise ValueError(f"unknown msgpack extension {code}")
     dtype, shape, content = msgpack.unpackb(packed)

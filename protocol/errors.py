@@ -19,3 +19,9 @@ class RunError(HushnetError):
 
 class WireError(HushnetError):
     """A peer sent something that is not a valid message."""
+
+
+class CoordinatorGoneError(HushnetError):
+    """An agent waited for its coordinator for as long as it was allowed to."""
+
+    exit_status = 3

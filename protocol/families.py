@@ -1,11 +1,85 @@
-"""Chooses the function family of a task."""
+"""Chooses the function family of a task, and makes one of a user's problem."""
 
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from protocol.arrays import Array, Arrays
 from protocol.brief import Task
+from protocol.errors import RunError
 from protocol.functions import Family
+from protocol.plugins import Data, Problem, checked, users_code
+from protocol.told import Told
+
+# Drawn beside a user's own arrays: each row's agent and round.
+WHOSE = "_whose"
 
 
-def build_family(task: Task, agents: range) -> Family:
-    """The family through which these agents' rows of the adversary's arrays are evaluated."""
+def build_family(task: Task, agents: range | None = None) -> Family:
     if task.model is not None:
         return task.model
-    raise NotImplementedError
+    return OwnFamily(task.own, task.constraints) if isinstance(task.own, Problem) else Told()
+
+
+class OwnFamily:
+    """Calls the user's functions for one agent and one point at a time."""
+
+    def __init__(self, problem: Problem, constraints: int) -> None:
+        self._problem, self._constraints = problem, constraints
+
+    def loss(self, data: Arrays, points: Array) -> Array:
+        values, loss = np.empty(points.shape[:2]), self._problem.loss
+        for row, own, whose in _agents(data):
+            with users_code(*whose):
+                found = [loss(point, own) for point in points[row].copy()]
+                if not all(isinstance(value, float) and math.isfinite(value) for value in found):
+                    found = [float(checked(value, (), "the loss")) for value in found]
+                values[row] = found
+        return values
+
+    def constraints(self, data: Arrays, points: Array) -> Array:
+        values = np.zeros((*points.shape[:2], self._constraints))
+        for row, own, whose in _agents(data) if self._constraints else ():
+            with users_code(*whose):
+                found = [self._problem.constraints(point, own) for point in points[row].copy()]
+                count = self._count(np.size(found[0]))
+                shape = (len(found), *np.shape(found[0]))
+                rows = checked(found, shape, "a constraint's value")  # type: ignore[arg-type]
+                values[row, :, :count] = rows.reshape(len(found), count)
+        return values
+
+    def loss_gradient(self, data: Arrays, x: Array) -> Array:
+        gradients = np.empty(x.shape)
+        for row, own, whose in _agents(data):
+            with users_code(*whose):
+                found = self._problem.loss_gradient(x[row].copy(), own)
+                gradients[row] = checked(found, x.shape[1:], "the loss's gradient")
+        return gradients
+
+    def constraint_gradient(self, data: Arrays, x: Array) -> Array:
+        gradients = np.zeros((len(x), self._constraints, x.shape[1]))
+        for row, own, whose in _agents(data) if self._constraints else ():
+            with users_code(*whose):
+                found = np.atleast_2d(self._problem.constraint_gradient(x[row].copy(), own))
+                shape = self._count(len(found)), x.shape[1]
+                if found.size:
+                    gradients[row, : len(found)] = checked(
+                        found, shape, "the constraints' gradient"
+                    )
+        return gradients
+
+    def _count(self, constraints: int) -> int:
+        if constraints > self._constraints:
+            raise RunError(
+                f"it has {constraints} constraints, and no agent had more than "
+                f"{self._constraints} in round 1"
+            )
+        return constraints
+
+
+def _agents(data: Arrays) -> Iterator[tuple[int, Data, tuple[int, int]]]:
+    # Read-only, since a write would change the functions in the simulator and not on the network.
+    arrays = {name: np.broadcast_to(a, a.shape) for name, a in data.items() if name != WHOSE}
+    for row, whose in enumerate(data[WHOSE].tolist()):
+        yield row, {name: values[row] for name, values in arrays.items()}, whose

@@ -13,6 +13,7 @@ from protocol.errors import InputError
 
 # The files loaded so far. Processes that this one starts are given the same.
 LOADED: list[Path] = []
+_NOT_THE_USERS = ("agents", "contextlib", "coordinator", "hushnet", "importlib", "protocol")
 
 
 def load_plugin(path: str | os.PathLike[str]) -> None:
@@ -30,8 +31,14 @@ def load_plugin(path: str | os.PathLike[str]) -> None:
             # Compiled from the source each time: a cached copy may be older than a quick edit.
             exec(loader.source_to_code(file.read_bytes(), str(file)), vars(module))
     except Exception as error:
-        assert error.__traceback__ is not None
-        lines = traceback.format_exception(type(error), error, error.__traceback__.tb_next)
-        raise InputError(f"the plugin {path} failed to load:\n{''.join(lines)}") from None
+        raise InputError(f"the plugin {path} failed to load:\n{users_traceback(error)}") from None
     if file not in LOADED:
         LOADED.append(file)
+
+
+def users_traceback(error: BaseException) -> str:
+    """The traceback from where hushnet first called the user's code."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__name__", "").split(".")[0] in _NOT_THE_USERS:
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames)).rstrip()

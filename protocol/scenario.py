@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import webencodings
 from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError
 
 from protocol.errors import InputError
@@ -20,6 +21,7 @@ from protocol.settings.sending import AutoCodec, AutoTrigger, CodecSettings, Tri
 # Agent numbers travel in 16 bits, and rounds in 32.
 MAX_AGENTS = 60_000
 MAX_ROUNDS = 100_000_000
+MAX_FAULTS = 10_000
 MAX_FILE_BYTES = 10_000_000
 
 AnyProblem = Annotated[SerializeAsAny[ProblemSettings], BeforeValidator(ProblemSettings.choose)]
@@ -56,7 +58,7 @@ class Scenario(Section):
     trigger: AnyTrigger = Field(default_factory=AutoTrigger)
     codec: AnyCodec = Field(default_factory=AutoCodec)
     network: NetworkSettings = Field(default_factory=NetworkSettings)
-    faults: Annotated[tuple[AnyFault, ...], Field(max_length=10_000)] = ()
+    faults: Annotated[tuple[AnyFault, ...], Field(max_length=MAX_FAULTS)] = ()
 
     def __init__(self, /, **settings: Any) -> None:
         try:
@@ -76,10 +78,11 @@ class Scenario(Section):
 
 def read_settings(path: Path) -> dict[str, Any]:
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_FILE_BYTES + 1)
-        if len(text) > MAX_FILE_BYTES:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
             raise ValueError(f"a scenario is limited to {MAX_FILE_BYTES:,} bytes")
+        text, _ = webencodings.decode(content, "utf-8", errors="strict")
         settings = json.loads(text) if path.suffix == ".json" else tomllib.loads(text)
         if not isinstance(settings, dict):
             raise ValueError("it is not a table of settings")

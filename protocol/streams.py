@@ -18,8 +18,7 @@ class Stream:
     """The 32-bit words of one seed and purpose, as a table of rows of equal width."""
 
     def __init__(self, seed: int, purpose: str, width: int) -> None:
-        sequence = np.random.SeedSequence(seed, spawn_key=(zlib.crc32(purpose.encode()),))
-        self._generator = np.random.PCG64DXSM(sequence)
+        self._generator = _bit_generator(seed, purpose)
         self._width = width
         self._pairs = (width + 1) // 2
         self._position = 0
@@ -97,6 +96,16 @@ class KeyedDraws:
         word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
         values: Array = ((word ^ (word >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
         return values
+
+
+def generator(seed: int, purpose: str, agent: int, t: int) -> np.random.Generator:
+    """For users' own code, which may draw as much as it likes."""
+    return np.random.Generator(_bit_generator(seed, purpose, agent, t))
+
+
+def _bit_generator(seed: int, purpose: str, *place: int) -> np.random.PCG64DXSM:
+    key = (zlib.crc32(purpose.encode()), *place)
+    return np.random.PCG64DXSM(np.random.SeedSequence(seed, spawn_key=key))
 
 
 def checksum(seed: int) -> str:

@@ -33,7 +33,7 @@ class GrowingArray:
         self._file.seek(0, os.SEEK_END)
 
     def append(self, rows: Array) -> None:
-        unwritten = memoryview(np.ascontiguousarray(rows).reshape(-1).view(np.uint8))
+        unwritten = np.ascontiguousarray(rows).reshape(-1).view(np.uint8).data
         while unwritten:
             unwritten = unwritten[self._file.write(unwritten) :]
         self._rows += len(rows)

@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 import argparse
+import os
 import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -51,6 +52,23 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object and no more")
 
 
+def add_security(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--key", type=Path, metavar="FILE", help="the run's key, from `hushnet key`"
+    )
+    parser.add_argument(
+        "--private", action="store_true", help="trust everyone on the network: no key, no token"
+    )
+
+
+def add_url(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--url",
+        default=os.environ.get("HUSHNET_URL", "http://127.0.0.1:8000"),
+        help="the address that the testbed printed (default: $HUSHNET_URL, or 127.0.0.1:8000)",
+    )
+
+
 def load_plugins(arguments: argparse.Namespace) -> None:
     from protocol.plugin_files import load_plugin
 
@@ -59,14 +77,21 @@ def load_plugins(arguments: argparse.Namespace) -> None:
 
 
 def scenario_of(arguments: argparse.Namespace) -> "Scenario":
-    from protocol.scenario import Scenario, apply_changes, read_settings
+    from protocol.scenario import Scenario
+
+    return Scenario(**settings_of(arguments))
+
+
+def settings_of(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The scenario's file with every --set applied, not yet checked."""
+    from protocol.scenario import apply_changes, read_settings
 
     load_plugins(arguments)
     settings = read_settings(arguments.scenario) if arguments.scenario else {}
     for assignment in arguments.set:
         key, value = split_assignment(assignment)
         settings = apply_changes(settings, {key: parse_value(value)})
-    return Scenario(**settings)
+    return settings
 
 
 def split_assignment(assignment: str) -> tuple[str, str]:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
+from typing import Self
 
 RUNS = Path("runs")
 
@@ -38,29 +39,35 @@ def progress_bar(total: int, unit: str = "round") -> Iterator[Callable[[int], No
         yield lambda done: bar.update(task, completed=done)
 
 
-def print_summary(path: Path, *, as_json: bool) -> None:
-    from hushnet.results import load
+class Summary:
+    """Gives a run its folder, and prints its summary when it ends or is interrupted."""
 
-    run = load(path)
-    print(json.dumps(run.summary, allow_nan=False) if as_json else run, flush=True)
+    def __init__(self, out: Path | None, *, as_json: bool, parent: Path | None = None) -> None:
+        from coordinator.store.writer import fresh_folder
 
+        self.path = out or fresh_folder(parent or RUNS)
+        self._made_here, self._as_json, self._printed = out is None, as_json, False
 
-@contextmanager
-def summarised(out: Path | None, *, as_json: bool, parent: Path = RUNS) -> Iterator[Path]:
-    """Give the run's folder, and print its summary when the run ends or is interrupted."""
-    from coordinator.store import MANIFEST
-    from coordinator.store.writer import fresh_folder
+    def print_once(self) -> None:
+        from hushnet.results import load
 
-    path = out or fresh_folder(parent)
-    try:
-        yield path
-    except KeyboardInterrupt:
-        if (path / MANIFEST).exists():
-            print_summary(path, as_json=as_json)
-            print(f"Interrupted. Continue with: hushnet resume {path}", file=sys.stderr)
-        raise
-    finally:
-        if out is None:
-            with suppress(OSError):
-                path.rmdir()  # Only if the run never began.
-    print_summary(path, as_json=as_json)
+        if not self._printed:
+            self._printed = True
+            run = load(self.path)
+            print(json.dumps(run.summary, allow_nan=False) if self._as_json else run, flush=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        from coordinator.store import MANIFEST
+
+        if not (self.path / MANIFEST).exists():
+            if self._made_here:
+                with suppress(OSError):
+                    self.path.rmdir()
+        elif kind is None:
+            self.print_once()
+        elif kind is KeyboardInterrupt:
+            self.print_once()
+            print(f"Interrupted. Continue with: hushnet resume {self.path}", file=sys.stderr)

@@ -13,6 +13,8 @@ from pydantic import (
     model_validator,
 )
 
+from protocol.errors import InputError
+
 
 class Section(BaseModel):
     """A table of settings. Unknown keys are refused, and letter case does not matter."""
@@ -77,9 +79,9 @@ class Kinded(Section):
         rest = {key: value for key, value in given.items() if str(key).lower() != "kind"}
         kind = next((value for key, value in given.items() if key not in rest), cls.default_kind)
         if kind is None:
-            raise ValueError(f"needs a kind: {', '.join(cls.kinds)}")
+            raise InputError(f"needs a kind: {', '.join(cls.kinds)}")
         if str(kind).lower() not in cls.kinds:
-            raise ValueError(
+            raise InputError(
                 f"unknown kind {kind!r}. {suggest(str(kind), cls.kinds)}"
                 + cls._hint_for_unknown_kind()
             )

@@ -44,3 +44,10 @@ class Tracking(ProblemSettings, kind="tracking"):
     fence: Positive = 3.5
     scale: Positive = 1.0
     constraint_scale: Positive = 1.0
+
+
+class External(ProblemSettings, kind="external"):
+    """Each agent lives in a user's program, which measures the functions on a real system."""
+
+    dimension: Dimension
+    constraints: ConstraintCount = 0

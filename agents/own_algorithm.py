@@ -1,0 +1,177 @@
+"""Runs a user's one-agent algorithm for each agent of a batch."""
+
+import math
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from agents.algorithm import Round, State
+from agents.broadcaster import Broadcaster
+from agents.estimators import Estimates, Estimator
+from agents.own_sending import freeze, thaw
+from agents.triggers import Proposal
+from protocol import plugins
+from protocol.arrays import Array
+from protocol.brief import Brief
+from protocol.errors import RunError
+from protocol.plugins import Moment, checked, users_code
+
+
+class Neighbour(NamedTuple):
+    agent: int
+    weight: float
+    # Its last publication that arrived, in the form in which it was returned.
+    value: Any
+    # The round in which that was published, and whether it arrived in this round.
+    round: int
+    fresh: bool
+
+
+class Layout:
+    """A publication's arrays, laid end to end as one vector."""
+
+    def __init__(self, example: Any) -> None:
+        self._several = isinstance(example, tuple)
+        self._shapes = [np.shape(part) for part in (example if self._several else (example,))]
+        self._ends = np.cumsum([math.prod(shape) for shape in self._shapes])
+        if not self._shapes or not self._ends[-1]:
+            raise RunError("start must return at least one number to publish")
+
+    def join(self, publication: Any) -> Array:
+        parts = publication if self._several else (publication,)
+        if not isinstance(parts, tuple) or len(parts) != len(self._shapes):
+            raise RunError(f"expected a tuple of {len(self._shapes)} arrays, as start returned")
+        pairs = zip(parts, self._shapes, strict=True)
+        return np.concatenate([checked(v, shape, "its publication").ravel() for v, shape in pairs])
+
+    def split(self, vector: Array) -> Any:
+        pieces = np.split(vector.copy(), self._ends[:-1])
+        parts = tuple(v.reshape(shape) for v, shape in zip(pieces, self._shapes, strict=True))
+        return parts if self._several else parts[0]
+
+
+class OwnAlgorithm:
+    def __init__(
+        self, rule: plugins.Algorithm, brief: Brief, agents: range, broadcaster: Broadcaster
+    ) -> None:
+        self.brief, self.agents = brief, agents
+        self.domain = brief.task.decision_set()
+        self.estimator = Estimator(brief)
+        self._rule, self._broadcaster = rule, broadcaster
+
+    def start(self, x: Array) -> State:
+        state = {
+            "x": x / 2,  # ξ_1 = 1/2
+            "q": np.zeros((len(x), self.brief.task.constraints)),
+            "own": np.empty(len(x), object),
+        }
+        publications = []
+        for row, agent in enumerate(self.agents):
+            me = SimpleNamespace(x=state["x"][row].copy(), q=state["q"][row].copy(), agent=agent)
+            with users_code(agent, 1):
+                publication = self._rule.start(me)
+                if not row:
+                    self.layout = Layout(publication)
+                publications.append(self.layout.join(publication))
+                _keep(me, state, row)
+        broadcast = self._broadcaster.start(np.array(publications))
+        return {**state, **self.estimator.start(len(x)), **broadcast}
+
+    def step(self, state: State, now: Round) -> State:
+        kept = ("x", "q", "own", *self.estimator.start(0))
+        after = {name: state[name].copy() for name in kept}
+        publications = state["broadcast"].copy()
+        # Σ weight·copy and Σ weight, and every link's copy, for all the agents at once.
+        sums = now.inbox.weighted_sums(now.inbox.links.weights)
+        copies = now.inbox.values(), now.inbox.published()
+        for row, agent in enumerate(self.agents):
+            if now.active is None or now.active[row]:
+                me = thaw(state["own"][row], x=state["x"][row].copy(), q=state["q"][row].copy())
+                view = AgentsMoment(self, state, after, now, row, sums, copies)
+                with users_code(agent, now.t):
+                    publications[row] = self.layout.join(self._rule.step(me, view))
+                    _keep(me, after, row)
+        with users_code(self.agents.start, now.t):
+            threshold = float(self._rule.threshold(now.t + 1))
+        return {**after, **self._broadcaster.check(state, Proposal(now, publications, threshold))}
+
+
+class AgentsMoment(Moment):
+    """What one agent can see and do in one round: the `now` of a user's `step`."""
+
+    def __init__(
+        self,
+        algorithm: OwnAlgorithm,
+        before: State,
+        after: State,
+        now: Round,
+        row: int,
+        sums: tuple[Array, Array],
+        copies: tuple[Array, Array],
+    ) -> None:
+        brief = algorithm.brief
+        super().__init__(
+            brief.seed, "own algorithm", brief.population, algorithm.agents[row], now.t
+        )
+        self._algorithm, self._before, self._after = algorithm, before, after
+        self._row, self._sums, self._copies = row, sums, copies
+        rows = slice(row, row + 1)
+        self._now = Round(now.t, now.oracle.of_rows(rows), now.inbox, now.direction[rows], None)
+        self.direction: Array = now.direction[row].copy()
+        self.radius = algorithm.domain.radius
+        # δ_t of Theorem 2: a step this long from a projected decision stays inside X.
+        self.delta = self.radius / (now.t + 1)
+
+    def estimate(self) -> Estimates:
+        """∂f, [g]₊ and ∂[g]₊ at this round's decision, by the scenario's feedback model."""
+        estimator, rows = self._algorithm.estimator, slice(self._row, self._row + 1)
+        state = {name: values[rows] for name, values in self._before.items()}
+        estimates, delayed = estimator.estimate(state, self._now, state["x"], self.delta)
+        for name, queue in delayed.items():
+            self._after[name][rows] = queue
+        return Estimates(*(values[0] for values in estimates))
+
+    def loss(self, point: ArrayLike) -> float:
+        return float(self._now.oracle.loss(self._query(point))[0, 0])
+
+    def constraints(self, point: ArrayLike) -> Array:
+        return np.asarray(self._now.oracle.constraints(self._query(point))[0, 0])
+
+    def mix(self, own: Any = None) -> Any:
+        """Equation (8), with `own` in place of the agent's last broadcast if it is given."""
+        layout, (sums, used) = self._algorithm.layout, self._sums
+        mine = self._before["broadcast"][self._row] if own is None else layout.join(own)
+        return layout.split((1.0 - used[self._row]) * mine + sums[self._row])
+
+    def project(self, x: ArrayLike) -> Array:
+        """Onto (1 − ξ_{t+1})·X, as in (9b)."""
+        return self._algorithm.domain.project(np.asarray(x, float), 1 / (self.t + 2))
+
+    @property
+    def neighbours(self) -> list[Neighbour]:
+        """This round's neighbours that have ever been heard, in ascending order."""
+        inbox, (values, rounds) = self._now.inbox, self._copies
+        return [
+            Neighbour(
+                int(inbox.links.senders[link]),
+                float(inbox.links.weights[link]),
+                self._algorithm.layout.split(values[link]),
+                int(rounds[link]),
+                bool(inbox.fresh[link]),
+            )
+            for link in range(*inbox.links.starts[self._row : self._row + 2])
+            if rounds[link]
+        ]
+
+    def _query(self, point: ArrayLike) -> Array:
+        if self._algorithm.brief.algorithm.delays() != (0, 0):
+            raise RunError("delayed feedback comes only through now.estimate()")
+        return checked(point, self.direction.shape, "a query point")[None, None]
+
+
+def _keep(me: SimpleNamespace, state: State, row: int) -> None:
+    for name, what in (("x", "its decision"), ("q", "its dual variable")):
+        state[name][row] = checked(vars(me).pop(name), state[name].shape[1:], what)
+    state["own"][row] = freeze(me)

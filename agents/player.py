@@ -1,0 +1,135 @@
+"""Plays the coordinator's plans with one batch of agents. Messages go in and out; no I/O."""
+
+import struct
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from agents.batch import Batch
+from agents.mailbox import Mailbox
+from agents.measuring import Ask, Measuring
+from protocol import control
+from protocol.arrays import Array, numeric_dtype, to_columns, to_records, unpack
+from protocol.brief import Brief, Decisions, decisions_dtype
+from protocol.copies import Copies, Links
+from protocol.errors import InputError
+from protocol.publication import Publication
+from protocol.settings.base import explain
+from protocol.settings.problems import External
+
+
+class Player:
+    def __init__(self, welcome: control.Welcome, ask: Ask | None = None) -> None:
+        try:
+            self._brief = brief = Brief.model_validate(welcome.brief)
+        except ValidationError as error:
+            raise InputError(explain(error)) from None
+        if isinstance(brief.task.own, External) != (ask is not None):
+            raise InputError(
+                'hushnet.Agent and problem.kind = "external" go together: '
+                "only there do users' programs measure the functions"
+            )
+        self.agents = range(welcome.first, welcome.first + welcome.count)
+        self.task = brief.task
+        self._session = welcome.session
+        self._measuring = Measuring(brief.task, ask) if ask else None
+        self._batch = Batch(brief, self.agents, self._measuring)
+        self.width: int = self._batch.decisions().broadcast.shape[1]
+        self.mailbox = Mailbox(
+            welcome.session, brief.population, self._batch.broadcaster.codec, self.width
+        )
+        self._copies = self._no_copies()
+        self._decisions_dtype = decisions_dtype(brief.task, self.width)
+        self._functions_dtype: np.dtype[Any] | None = None
+        self._first_keys = np.arange(len(self.agents) + 1) * brief.population
+        self.plan: control.Plan | None = None
+
+    def ready(self) -> control.Ready:
+        private = self._batch.private_state()
+        return control.Ready(width=self.width, decisions=self._decisions(), private=private)
+
+    def restore(self, restore: control.Restore) -> None:
+        records = np.frombuffer(restore.decisions, self._decisions_dtype)
+        self._batch.restore(Decisions(**to_columns(records)), restore.private)
+        self._copies = self._no_copies()
+        self._copies.load(unpack(restore.copies))
+
+    def begin(self, plan: control.Plan) -> list[bytes]:
+        """Take up a round, and give the frames to publish."""
+        self.plan, agents = plan, self.agents
+        if plan.layout:
+            fields = [(name, numeric_dtype(code), shape) for name, code, shape in plan.layout]
+            self._functions_dtype = np.dtype(fields, align=True)
+        self._links = np.frombuffer(plan.links, control.LINK)
+        self._roles = np.frombuffer(plan.roles, control.ROLE)
+        crossing = zip(self._links["sender"].tolist(), self._links["round"].tolist(), strict=True)
+        self.mailbox.expect({key for key in crossing if key[1] and key[0] not in agents})
+        if not plan.audience:
+            return []
+        payloads = self._batch.broadcaster.payloads(self._batch.state)
+        bodies = {
+            agent: Publication(self._session, agent, published, payload).encode()
+            for agent, published, payload in zip(
+                agents, self._roles["published"].tolist(), payloads, strict=True
+            )
+        }
+        return [topic + bodies[agent] for agent, topic in struct.iter_unpack(">H2s", plan.audience)]
+
+    def give_up_on(self, senders: range) -> None:
+        self.mailbox.awaited = {key for key in self.mailbox.awaited if key[0] not in senders}
+
+    def finish(self, *, overdue: bool = False) -> control.Report | None:
+        """Step, once every expected publication is here or the deadline has passed."""
+        plan, mailbox = self.plan, self.mailbox
+        if plan is None or (mailbox.awaited and not overdue):
+            return None
+        keys, values = mailbox.open()
+        if mailbox.awaited and not overdue:
+            return None
+        missed = mailbox.close(keys)
+        self.plan = None
+        self._store(keys, values)
+        self._step(plan, missed)
+        return control.Report(
+            round=plan.round,
+            decisions=self._decisions(),
+            private=self._batch.private_state(),
+            missed=missed,
+            told=self._measuring.told() if self._measuring else b"",
+        )
+
+    def _store(self, keys: list[tuple[int, int]], values: Array) -> None:
+        if keys:
+            senders, rounds = np.array(keys).T
+            self._copies.store(senders, rounds, values)
+        if len(self.agents) > 1:
+            # Agents of one process hear each other in memory.
+            own = np.arange(self.agents.start, self.agents.stop)
+            self._copies.store(own, self._roles["published"], self._batch.state["broadcast"])
+
+    def _step(self, plan: control.Plan, missed: tuple[int, ...]) -> None:
+        records, roles = self._links, self._roles
+        keys, senders = records["key"], records["sender"]
+        links = Links(keys, senders, records["weight"].copy(), keys.searchsorted(self._first_keys))
+        arrived, delays, active = records["round"] > 0, None, None
+        if plan.disturbed:
+            delays = records["delay"]
+            arrived &= delays >= 0
+            active = None if roles["active"].all() else roles["active"].copy()
+        if missed:
+            arrived &= ~np.isin(senders, missed)
+        inbox = self._copies.deliver(
+            plan.round, links, arrived, delays, lambda: roles["messages"].astype(np.intp)
+        )
+        if self._measuring:
+            functions = self._measuring.blank(plan.round)
+        else:
+            functions = to_columns(np.frombuffer(plan.functions, self._functions_dtype))
+        self._batch.step(plan.round, functions, inbox, active)
+
+    def _decisions(self) -> bytes:
+        return to_records(self._batch.decisions()._asdict(), self._decisions_dtype).tobytes()
+
+    def _no_copies(self) -> Copies:
+        return Copies(len(self.agents), self._brief.population, self.width, changing=True)

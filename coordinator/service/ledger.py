@@ -1,0 +1,90 @@
+"""Every process's state after the last committed round. The record here is the truth. No I/O."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from coordinator.service.roster import Seat
+from coordinator.world import Turn, World
+from protocol import control
+from protocol.arrays import Array, pack, to_columns, to_records
+from protocol.brief import Decisions, decisions_dtype
+from protocol.told import told_dtype
+
+
+class Ledger:
+    def __init__(self, world: World, seats: Sequence[Seat]) -> None:
+        self._world, self._seats = world, seats
+        adversary = world.setting.adversary
+        self._task = adversary.task
+        self._told = None if adversary.knows_functions else told_dtype(adversary.task)
+        self._dtype: np.dtype[Any] | None = None
+        if world.t:
+            self._dtype = decisions_dtype(self._task, world.decisions.broadcast.shape[1])
+            records = to_records(world.decisions._asdict(), self._dtype)
+            for seat in seats:
+                seat.decisions = records[seat.agents.start : seat.agents.stop].tobytes()
+
+    def enrol(self, seat: Seat, ready: control.Ready) -> bool:
+        """Take a process's first state, unless its seat already has a history."""
+        dtype = decisions_dtype(self._task, ready.width)
+        if len(ready.decisions) != len(seat.agents) * dtype.itemsize:
+            return False
+        if not _sound_rows(np.frombuffer(ready.decisions, dtype)).all():
+            return False
+        if self._dtype is not None and dtype != self._dtype:
+            return False
+        self._dtype = dtype
+        if not seat.decisions:
+            seat.decisions, seat.private = ready.decisions, ready.private
+        return True
+
+    def fits(self, seat: Seat, report: control.Report) -> bool:
+        told = 0 if self._told is None else len(seat.agents) * self._told.itemsize
+        return len(report.decisions) == len(seat.decisions) and len(report.told) == told
+
+    def accept(self, turn: Turn, reports: Mapping[Seat, control.Report]) -> list[Seat]:
+        """Take in a round's reports. Returns the seats whose numbers were not finite."""
+        refused = []
+        if not self._sound(list(reports.values())):
+            refused = [seat for seat, report in reports.items() if not self._sound([report])]
+        told = None if self._told is None else np.zeros(turn.graph.agents, self._told)
+        for seat, report in reports.items():
+            if seat not in refused:
+                seat.decisions, seat.private = report.decisions, report.private
+                if told is not None:
+                    told[seat.agents.start : seat.agents.stop] = np.frombuffer(
+                        report.told, self._told
+                    )
+        if told is not None:
+            turn.told = to_columns(told)
+        return refused
+
+    def decisions(self, active: Array | None = None) -> Decisions:
+        """An agent that was not active keeps its last decision, and does not trigger."""
+        records = np.frombuffer(b"".join(seat.decisions for seat in self._seats), self._dtype)
+        columns = {name: column.copy() for name, column in to_columns(records).items()}
+        columns["triggered"] = columns["triggered"].view(np.uint8) != 0
+        if active is not None:
+            columns["triggered"] &= active
+        return Decisions(**columns)
+
+    def restore(self, seat: Seat) -> control.Restore:
+        rows = slice(seat.agents.start, seat.agents.stop)
+        columns = {name: column[rows] for name, column in self._world.decisions._asdict().items()}
+        return control.Restore(
+            decisions=to_records(columns, self._dtype).tobytes(),
+            private=seat.private,
+            copies=pack(self._world.copies.export(seat.agents)),
+        )
+
+    def _sound(self, reports: Sequence[control.Report]) -> bool:
+        decisions = np.frombuffer(b"".join(report.decisions for report in reports), self._dtype)
+        told = np.frombuffer(b"".join(report.told for report in reports), "<f8")
+        return bool(_sound_rows(decisions).all() and np.isfinite(told).all())
+
+
+def _sound_rows(decisions: Array) -> Array:
+    numbers = np.concatenate([decisions[name] for name in ("x", "q", "broadcast")], axis=1)
+    return np.asarray(np.isfinite(numbers).all(axis=1))

@@ -1,0 +1,132 @@
+"""A running testbed at a glance."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import BaseModel
+
+from coordinator.service.roster import Stage
+
+if TYPE_CHECKING:
+    from coordinator.service.testbed import Testbed
+
+# A round is not worth mentioning as slow before this many seconds.
+_NOTICEABLE = 0.5
+
+
+class AgentStatus(BaseModel):
+    id: int
+    name: str
+    # Whether it plays: its process is here, and no fault has crashed it.
+    alive: bool
+    # running, crashed (by a fault), missing, starting or connecting
+    state: str
+    pid: int | None
+    host: str | None
+    address: str | None
+    # Totals between agents, up to the `recorded` round.
+    messages: int
+    bytes: int
+    received_messages: int
+    received_bytes: int
+    triggers: int
+    # All that its container's or machine's interfaces carried. None on loopback.
+    interface_sent_bytes: int | None
+    interface_received_bytes: int | None
+
+
+class Status(BaseModel):
+    # starting, connecting, running, paused, finished or failed
+    state: str
+    # The last round that is complete, the last that is stored, and the run's length.
+    round: int
+    recorded: int
+    rounds: int
+    rounds_per_second: float
+    paused: bool
+    rate: float | None
+    waiting_for: list[int]
+    # Pairs of agents between which a real failure has cut the link. With several agents in a
+    # process, each is the first of its process.
+    failed_links: list[tuple[int, int]]
+    agents_per_process: int
+    delivery: str
+    path: str
+    messages: int
+    bytes: int
+    always_messages: int
+    always_bytes: int
+    control_bytes: int
+    encryption_bytes: int
+    rejected: int
+    late: int
+    agents: list[AgentStatus]
+
+
+def status_of(testbed: "Testbed") -> Status:
+    world, roster, pace, recorder = testbed.world, testbed.roster, testbed.pace, testbed.recorder
+    totals, packing, state = testbed.totals, roster.packing, testbed.state
+    if state in ("starting", "connecting"):
+        waiting_for = [seat for seat in roster.seats if not seat.linked]
+    else:
+        waiting_for = list(testbed.awaited) if testbed.deadline.waited > _NOTICEABLE else []
+    resting = pace.resting.is_set()
+    return Status(
+        state="paused" if state == "running" and resting else state,
+        round=world.t,
+        recorded=recorder.writer.rounds,
+        rounds=world.setting.scenario.rounds,
+        rounds_per_second=0.0 if resting else totals.recent_rate,
+        paused=pace.paused,
+        rate=pace.rate,
+        waiting_for=sorted(agent for seat in waiting_for for agent in seat.agents),
+        failed_links=[(a * packing, b * packing) for a, b in roster.outage().severed],
+        agents_per_process=packing,
+        delivery=world.setting.scenario.network.delivery,
+        path=str(testbed.path),
+        messages=int(totals.by_agent["messages"].sum()),
+        bytes=int(totals.by_agent["bytes"].sum()),
+        always_messages=totals.overall["links"],
+        always_bytes=totals.overall["always_bytes"],
+        control_bytes=totals.overall["control_bytes"],
+        encryption_bytes=testbed.encryption_bytes,
+        rejected=testbed.switchboard.rejected + testbed.rejected_by_agents,
+        late=testbed.late,
+        agents=_agents(testbed),
+    )
+
+
+def _agents(testbed: "Testbed") -> list[AgentStatus]:
+    world = testbed.world
+    names = testbed.recorder.writer.manifest["names"]
+    totals = {name: sums.tolist() for name, sums in testbed.totals.by_agent.items()}
+    crashed = np.zeros(len(names), bool)
+    for injected in world.faults.acting_in(testbed.next_round):
+        if injected.fault.kind == "crash":
+            crashed |= injected.agents
+    agents = []
+    for seat in testbed.roster.seats:
+        hello = None if seat.stage is Stage.VACANT else seat.hello
+        sent, received = seat.interface or (None, None)
+        for agent in seat.agents:
+            state = (
+                "crashed" if seat.stage is Stage.PLAYING and crashed[agent] else seat.stage.value
+            )
+            status = AgentStatus(
+                id=agent,
+                name=names[agent],
+                alive=state == "running",
+                state=state,
+                pid=hello.pid if hello else None,
+                host=hello.host if hello else None,
+                address=hello.address if hello else None,
+                messages=totals["messages"][agent],
+                bytes=totals["bytes"][agent],
+                received_messages=totals["received_messages"][agent],
+                received_bytes=totals["received_bytes"][agent],
+                triggers=totals["triggered"][agent],
+                interface_sent_bytes=sent,
+                interface_received_bytes=received,
+            )
+            agents.append(status)
+    return agents

@@ -1,0 +1,1 @@
+"""The coordinator's HTTP side: the API, the dashboard and the metrics."""

@@ -1,0 +1,49 @@
+"""Be the coordinator of agents that are started elsewhere."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from hushnet.commands import hosted, options, output
+from protocol.errors import InputError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_scenario(parser)
+    options.add_out(parser)
+    parser.add_argument(
+        "--runs",
+        type=Path,
+        metavar="DIR",
+        help="make the run's folder in DIR, or resume DIR's newest run if it is unfinished and "
+        "has the same scenario",
+    )
+    parser.add_argument(
+        "--bind",
+        default="127.0.0.1:5555",
+        metavar="HOST:PORT",
+        help="where agents reach it (default: %(default)s)",
+    )
+    options.add_security(parser)
+    hosted.configure(parser)
+
+
+def main(arguments: argparse.Namespace) -> None:
+    from coordinator.setting import Setting
+    from hushnet.hosting import host
+    from hushnet.resuming import finish, unfinished_run
+
+    if arguments.runs and arguments.out:
+        raise InputError("give --out or --runs, not both")
+    setting = Setting.of(options.scenario_of(arguments))
+    record = unfinished_run(arguments.runs, setting.scenario) if arguments.runs else None
+    out = record.path if record else arguments.out
+    with (
+        output.Summary(out, as_json=arguments.json, parent=arguments.runs) as summary,
+        hosted.hosting(arguments, summary, setting.scenario.rounds, arguments.bind) as hosting,
+    ):
+        if record:
+            print(f"Resuming {record.path} after round {record.rounds:,}", file=sys.stderr)
+            finish(record, hosting)
+        else:
+            host(setting, summary.path, hosting)

@@ -1,0 +1,86 @@
+"""What `run`, `coordinator` and `resume` share."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hushnet.commands import options, output
+
+if TYPE_CHECKING:
+    from hushnet.hosting import Hosting
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--http",
+        metavar="HOST:PORT",
+        help="where the dashboard and API listen (default: 127.0.0.1:8000, or a free port)",
+    )
+    parser.add_argument(
+        "--agents-per-process", type=int, metavar="K", help="agents in each process (default: 1)"
+    )
+    parser.add_argument("--rate", type=float, help="the most rounds per second")
+    parser.add_argument("--paused", action="store_true", help="wait for `hushnet pace` to begin")
+    parser.add_argument("--linger", action="store_true", help="keep the dashboard up at the end")
+    parser.add_argument(
+        "--wait",
+        type=float,
+        default=600.0,
+        metavar="SECONDS",
+        help="how long to wait for agents to join (default: 600)",
+    )
+    options.add_json(parser)
+
+
+@contextmanager
+def hosting(
+    arguments: argparse.Namespace,
+    summary: output.Summary,
+    rounds: int,
+    bind: str | None = None,
+    packing: int = 1,
+) -> Iterator["Hosting"]:
+    """With no address to `bind`, the agents are started on this machine."""
+    from coordinator.service.testbed import TestbedOptions
+    from hushnet.hosting import Hosting
+    from protocol.addresses import COORDINATOR_PORT, Address
+    from protocol.security import Security
+
+    log = logging.getLogger("hushnet")
+    log.setLevel(logging.INFO)
+    log.addHandler(_ToCurrentStderr())
+    key: Path | None = getattr(arguments, "key", None)
+    testbed = TestbedOptions(
+        bind=Address.parse(bind or "127.0.0.1:0", COORDINATOR_PORT),
+        security=Security.of(key, private=getattr(arguments, "private", False)),
+        packing=packing if arguments.agents_per_process is None else arguments.agents_per_process,
+        rate=arguments.rate,
+        paused=arguments.paused,
+        wait=arguments.wait,
+    )
+    http = Address.parse(arguments.http) if arguments.http else None
+    with ExitStack() as showing:
+        progress: Callable[[int], None] = showing.enter_context(output.progress_bar(rounds))
+
+        def linger() -> None:
+            showing.close()
+            summary.print_once()
+
+        yield Hosting(
+            testbed,
+            launch=bind is None,
+            http=http,
+            linger=linger if arguments.linger else None,
+            progress=progress,
+        )
+
+
+class _ToCurrentStderr(logging.Handler):
+    """The progress bar swaps sys.stderr, to keep lines above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr, flush=True)

@@ -1,0 +1,15 @@
+"""Make a key, which a run's processes need on any network but loopback."""
+
+import argparse
+from pathlib import Path
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="a new file, for your eyes only")
+
+
+def main(arguments: argparse.Namespace) -> None:
+    from protocol.security import write_key
+
+    write_key(arguments.file)
+    print(f"Give every process of the run: --key {arguments.file}")

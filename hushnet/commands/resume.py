@@ -1,0 +1,37 @@
+"""Continue an interrupted run.
+
+A run from `hushnet run` gets new local agents. One from `hushnet coordinator` on loopback waits at
+its old address for its agents. For agents on other machines, give --bind and the key again.
+"""
+
+import argparse
+
+from hushnet.commands import hosted, options, output
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_run(parser)
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--bind", metavar="HOST:PORT", help="wait here for agents started elsewhere")
+    where.add_argument("--local", action="store_true", help="start the agents on this machine")
+    options.add_security(parser)
+    hosted.configure(parser)
+
+
+def main(arguments: argparse.Namespace) -> None:
+    from coordinator.store.reader import Record
+    from hushnet.resuming import finish
+
+    options.load_plugins(arguments)
+    record = Record(arguments.run)
+    before = record.manifest.get("testbed", {})
+    bind = arguments.bind
+    # A stored run never opens a port beyond loopback by itself.
+    if not (bind or arguments.local) and str(before.get("address")).startswith("127."):
+        bind = before["address"]
+    rounds, packing = record.settings["rounds"], before.get("packing", 1)
+    with (
+        output.Summary(record.path, as_json=arguments.json) as summary,
+        hosted.hosting(arguments, summary, rounds, bind, packing) as hosting,
+    ):
+        finish(record, hosting)

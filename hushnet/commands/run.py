@@ -1,0 +1,23 @@
+"""Run the testbed on this machine: a coordinator and one process for each agent."""
+
+import argparse
+
+from hushnet.commands import hosted, options, output
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_scenario(parser)
+    options.add_out(parser)
+    hosted.configure(parser)
+
+
+def main(arguments: argparse.Namespace) -> None:
+    from coordinator.setting import Setting
+    from hushnet.hosting import host
+
+    setting = Setting.of(options.scenario_of(arguments))
+    with (
+        output.Summary(arguments.out, as_json=arguments.json) as summary,
+        hosted.hosting(arguments, summary, setting.scenario.rounds) as hosting,
+    ):
+        host(setting, summary.path, hosting)

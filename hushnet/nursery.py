@@ -1,0 +1,96 @@
+"""Starts the local agent processes, and restarts any that dies.
+
+It imports everything once and then forks, so that 100 agents start in a second and share their
+memory. It ends, with its children, when the launcher closes its standard input or dies.
+"""
+
+import asyncio
+import gc
+import json
+import os
+import select
+import signal
+import sys
+import time
+import traceback
+from contextlib import suppress
+from typing import NoReturn
+
+from agents.process import AgentOptions, AgentProcess
+from protocol.addresses import Address
+from protocol.brief import Brief
+from protocol.errors import CoordinatorGoneError, HushnetError
+from protocol.plugin_files import load_plugin
+
+# A process that dies young is restarted only after this many seconds.
+_BACKOFF = 1.0
+
+
+def main() -> None:
+    order = json.loads(sys.stdin.readline())
+    for path in order["plugins"]:
+        load_plugin(path)
+    Brief.model_validate(order["brief"])  # Builds the validators, once for all.
+    coordinator = Address.parse(order["coordinator"])
+    # The collector would otherwise write to every shared object.
+    gc.freeze()
+
+    wakeup, alarm = os.pipe()
+    os.set_blocking(alarm, False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.set_wakeup_fd(alarm, warn_on_full_buffer=False)
+    due = dict.fromkeys(range(0, order["agents"], order["packing"]), 0.0)
+    children: dict[int, tuple[int, float]] = {}
+    try:
+        while children or due:
+            for first in [first for first, when in due.items() if when <= time.monotonic()]:
+                del due[first]
+                if (pid := os.fork()) == 0:
+                    _be_agent(AgentOptions(coordinator, wanted=first), first // order["packing"])
+                children[pid] = first, time.monotonic()
+            readable, _, _ = select.select([sys.stdin, wakeup], [], [], 0.1 if due else None)
+            if sys.stdin in readable:
+                return
+            if readable:
+                os.read(wakeup, 4096)
+            while children and (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                first, started = children.pop(ended[0])
+                if ended[1]:
+                    due[first] = started + _BACKOFF
+    finally:
+        for pid in children:
+            os.kill(pid, signal.SIGKILL)
+        for pid in children:
+            os.waitpid(pid, 0)
+
+
+def _be_agent(options: AgentOptions, number: int) -> NoReturn:
+    status = 1
+    try:
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        _settle_on_a_core(number)
+        asyncio.run(AgentProcess(options).run())
+        status = 0
+    except CoordinatorGoneError:
+        pass  # The launcher lives, so its coordinator is only frozen. Try again.
+    except HushnetError:
+        status = 0  # The coordinator has been told, and reports it.
+    except Exception:
+        traceback.print_exc()
+    finally:
+        sys.stdout.flush()
+        os._exit(status)
+
+
+def _settle_on_a_core(number: int) -> None:
+    """On Linux: an arriving message preempts nobody, and stays on its process's core."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+            cores = sorted(os.sched_getaffinity(0))
+            os.sched_setaffinity(0, {cores[number % len(cores)]})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""Continues an interrupted run."""
+
+import os
+from collections.abc import Callable
+from copy import deepcopy
+from filecmp import cmp
+from pathlib import Path
+
+from coordinator.recorder import Recorder
+from coordinator.service.testbed import TestbedOptions
+from coordinator.store import MANIFEST
+from coordinator.store.reader import Record
+from hushnet.hosting import Hosting, host
+from hushnet.replaying import Replay
+from hushnet.results import Run, as_run
+from protocol.errors import InputError
+from protocol.scenario import Scenario
+
+
+def resume(
+    run: Run | str | os.PathLike[str], *, progress: Callable[[int], None] | None = None
+) -> Run:
+    """Play the rest of a run: in the simulator if it began there, or else on local processes."""
+    record = Record(as_run(run).path)
+    packing = record.manifest.get("testbed", {}).get("packing", 1)
+    finish(record, Hosting(TestbedOptions(packing=packing), serve=False, progress=progress))
+    return Run(record.path)
+
+
+def finish(record: Record, hosting: Hosting) -> None:
+    """The state is rebuilt by a replay, so the run goes on exactly where its record ends."""
+    if record.status() == "running":
+        raise InputError(f"{record.path} is still running")
+    if record.status() == "finished":
+        return
+    replay = Replay(record, check_rows=False)
+    if record.manifest["mode"] == "simulated":
+        decisions = "x" in record.arrays or not record.rounds
+        recorder = Recorder(
+            replay.world, replay.reopen(), decisions=decisions, progress=hosting.progress
+        )
+        replay.simulation.finish(recorder)
+    else:
+        host(replay, record.path, hosting)
+
+
+def unfinished_run(parent: Path, scenario: Scenario) -> Record | None:
+    """The newest run in a folder, if it stopped short and has this scenario and these inputs."""
+    manifests = sorted(parent.glob(f"*/{MANIFEST}"), key=lambda path: path.stat().st_mtime)
+    try:
+        record = Record(manifests[-1].parent)
+    except (IndexError, InputError):
+        return None
+    if record.status() not in ("interrupted", "failed") or record.manifest["mode"] != "networked":
+        return None
+    wanted, stored = scenario.model_dump(mode="json"), deepcopy(record.settings)
+    for part, section in wanted.items():
+        # The run has its own copy of an input file, so the contents count and not the path.
+        both_have_files = (
+            isinstance(section, dict) and "path" in section.keys() & stored[part].keys()
+        )
+        if both_have_files and cmp(section["path"], stored[part]["path"], shallow=False):
+            stored[part]["path"] = section["path"]
+    return record if wanted == stored else None
