@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> None:
     from hushnet.experiments.sweeping import TrialsFailed, sweep
 
-    settings = _settings_of(arguments)
+    settings = options.settings_of(arguments)
     grid = {key: parse_values(text) for key, text in map(options.split_assignment, arguments.vary)}
     if len(grid) < len(arguments.vary):
         raise InputError("a key is varied twice; give its values together, as KEY=A,B")
@@ -74,12 +74,3 @@ def parse_values(text: str) -> list[Any]:
     if not all(words):
         raise InputError(f"a value is missing in {text!r}")
     return [options.parse_value(word) for word in words]
-
-
-def _settings_of(arguments: argparse.Namespace) -> dict[str, Any]:
-    from protocol.scenario import apply_changes, read_settings
-
-    options.load_plugins(arguments)
-    changes = map(options.split_assignment, arguments.set)
-    settings = read_settings(arguments.scenario) if arguments.scenario else {}
-    return apply_changes(settings, {key: options.parse_value(text) for key, text in changes})

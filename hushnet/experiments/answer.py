@@ -56,6 +56,9 @@ class _Answer:
                 yield f"For {_NAMES[family]}, the {how} ({one.detail}) has {self._costs(one)}."
         clock = next(one for one in self._of(CLOCK) if one.detail == best[THRIFTY].detail)
         yield _against_clock(best[THRIFTY], clock.sample)
+        cheapest = self._best(self._of(CLOCK))
+        if self._keeps(cheapest) and not self._keeps(silent) and self._beats(cheapest, winner):
+            yield f"The clock, with no trigger, stays {margin} with {self._costs(cheapest)}."
         yield f"Never sending has {self._quality(silent)}."
         yield f"Your own settings have {self._costs(self._of(OWN)[0])}."
 
@@ -73,6 +76,9 @@ class _Answer:
         if keeping := list(filter(self._keeps, some)):
             return min(keeping, key=self._share)
         return min(some, key=lambda one: shortfall(one.sample, self._reference))
+
+    def _beats(self, one: Contender, other: Contender) -> bool:
+        return not self._keeps(other) or self._share(one) <= (1 - _WORTHWHILE) * self._share(other)
 
     def _name(self, one: Contender) -> str:
         return f"{_NAMES[one.family]} ({one.detail})"
@@ -104,4 +110,5 @@ def _against_clock(thrifty: Contender, clock: Sample) -> str:
             parts.append(f"{amount} less {name}")
         else:
             parts.append(f"no clear difference in {name}")
-    return f"Against that thrifty, sending as often by the clock has {' and '.join(parts)}."
+    both = " and ".join(parts)
+    return f"Against thrifty ({thrifty.detail}), sending as often by the clock has {both}."

@@ -37,6 +37,8 @@ from hushnet.experiments.tables import Rows, latex_table, text_table, with_margi
 from hushnet.simulator import ScenarioLike, as_scenario
 
 _TUNING_SEEDS = 2
+# The close-up leaves out whatever is further than this above the reference.
+_CLOSE = 0.5
 
 
 @dataclass(repr=False, eq=False)
@@ -60,7 +62,9 @@ def compare(
     chosen = list_seeds(seeds, scenario.seed)
     unused = (seed for seed in count(1000) if seed not in chosen)
     tuning = list(islice(unused, _TUNING_SEEDS))
-    with Lab("compare", out, workers=workers, scheduler=scheduler, progress=progress) as lab:
+    with Lab(
+        "compare", [scenario], out, workers=workers, scheduler=scheduler, progress=progress
+    ) as lab:
         contenders = Contest(lab, scenario, chosen, tuning).contenders()
         reference = next(one.sample for one in contenders if one.family == REFERENCE)
         sentences, rows = answer(contenders), _rows(contenders, reference)
@@ -112,24 +116,29 @@ def _frame(contenders: Sequence[Contender], reference: Sample) -> pd.DataFrame:
 
 
 def _chart(contenders: Sequence[Contender], reference: Sample) -> Chart:
-    """Never sending has no place on a logarithmic axis of bytes, so it is a level."""
+    near = [one for one in contenders if shortfall(one.sample, reference) <= _CLOSE]
+    views = {"": contenders}
+    if 1 < len(near) < len(contenders):
+        views = {"All": contenders, f"Those within {_CLOSE:.0%} of always sending": near}
+    charts = [
+        _panel(some, reference, measure, title)
+        for title, some in views.items()
+        for measure in QUALITY
+    ]
+    return panels(charts, "Quality against traffic: lower and further left is better")
+
+
+def _panel(contenders: Sequence[Contender], reference: Sample, measure: str, title: str) -> Chart:
     sent = [one.sample.mean("bytes") for one in contenders if one.sample.mean("bytes")] or [1.0]
     span = [min(sent), max(sent)]
-    charts = []
-    for measure in QUALITY:
-        series = []
-        for family in dict.fromkeys(one.family for one in contenders):
-            samples = [one.sample for one in contenders if one.family == family]
-            samples.sort(key=lambda one: one.mean("bytes"))
-            if family == NEVER:
-                series.append(Series(family, span, [samples[0].mean(measure)] * 2))
-            else:
-                series.append(
-                    points(family, [one.mean("bytes") for one in samples], samples, measure)
-                )
-        limit = reference.mean(measure) + TOLERANCE * abs(reference.mean(measure))
-        series.append(Series(f"Always send + {TOLERANCE:.0%}", span, [limit] * 2, reference=True))
-        log = spans_decades([one.sample.mean(measure) for one in contenders], factor=2.5)
-        across = axis("bytes", log=True)
-        charts.append(scatter(series, across, axis(measure, log=log), joined=True, size=(420, 300)))
-    return panels(charts, "Quality against traffic: lower and further left is better")
+    series = []
+    for family in dict.fromkeys(one.family for one in contenders):
+        samples = [one.sample for one in contenders if one.family == family]
+        if family == NEVER:  # Zero has no place on a logarithmic axis, so this is a level.
+            series.append(Series(family, span, [samples[0].mean(measure)] * 2))
+        else:
+            series.append(points(family, [one.mean("bytes") for one in samples], samples, measure))
+    limit = reference.mean(measure) + TOLERANCE * abs(reference.mean(measure))
+    series.append(Series(f"Always send + {TOLERANCE:.0%}", span, [limit] * 2, reference=True))
+    log = spans_decades([one.sample.mean(measure) for one in contenders])
+    return scatter(series, axis("bytes", log=True), axis(measure, log=log), title, joined=True)

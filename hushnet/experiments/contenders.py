@@ -75,15 +75,14 @@ class Contest:
             budget = {"kind": "budget", "share": share}
             entries.append((THRIFTY, f"share = {share:g}", self._thrifty(budget)))
         found = self._measure(entries, "trial")
+        budgets = slice(-1 - len(SHARES), None)
+        found[budgets] = sorted(found[budgets], key=lambda one: -one.sample.mean("bytes"))
 
         controls = []
         chances = setting.scenario.agents * setting.scenario.rounds
-        for one in found:
-            if one.family == THRIFTY:
-                share = float(f"{max(one.sample.mean('triggers'), 1) / chances:.3g}")
-                controls.append(
-                    (CLOCK, one.detail, self._thrifty({"kind": "clock", "share": share}))
-                )
+        for one in found[budgets]:
+            share = float(f"{max(one.sample.mean('triggers'), 1) / chances:.3g}")
+            controls.append((CLOCK, one.detail, self._thrifty({"kind": "clock", "share": share})))
         controls.append((NEVER, "", self._thrifty({"kind": "never"})))
         return found + self._measure(controls, "control trial")
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import pandas as pd
 
-from coordinator.charts import FORMATS, Chart, Page, render
+from coordinator.charts import FORMATS, Chart, render
 from hushnet.experiments.lab import Lab
 from hushnet.experiments.tables import csv_table
 from protocol.errors import InputError
@@ -56,11 +56,12 @@ class Findings:
         return f"{self.title}\n\n{self.text}\n\n{trials}{stored}"
 
     def _write(self, folder: Path) -> None:
-        page = Page(self.title)
-        page.preformatted(self.text)
-        page.charts(*self.charts.values())
         texts = {f"{name}.csv": csv_table(frame) for name, frame in self.tables.items()}
-        for name, text in {**texts, "table.tex": self.latex, "report.html": page.html()}.items():
+        for name, text in {
+            **texts,
+            "table.tex": self.latex,
+            "report.txt": f"{self.title}\n\n{self.text}\n",
+        }.items():
             (folder / name).write_text(text, "utf-8")
         for name, chart in self.charts.items():
             for kind in FORMATS:

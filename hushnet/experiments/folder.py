@@ -16,6 +16,7 @@ from hushnet.experiments.trial import Outcome
 from protocol.errors import InputError, RunError
 
 MARKER = "experiment.json"
+_LOCK = ".lock"
 
 
 class Folder:
@@ -25,9 +26,10 @@ class Folder:
         self.path, self._command = path, command
         self._drafts = path / ".drafts"
         try:
+            self._made = not path.exists()
             path.mkdir(parents=True, exist_ok=True)
             self._written = self._claim()
-            self._lock = (path / ".lock").open("a")
+            self._lock = (path / _LOCK).open("a")
         except OSError as error:
             raise InputError(f"cannot write to {path}: {error.strerror}") from None
         try:
@@ -79,7 +81,13 @@ class Folder:
                 (draft / name).replace(self.path / name)
 
     def close(self) -> None:
+        """A folder that got no result is left as it was found."""
         shutil.rmtree(self._drafts, ignore_errors=True)
+        if {file.name for file in self.path.glob("*")} == {MARKER, _LOCK}:
+            for name in (MARKER, _LOCK):
+                (self.path / name).unlink()
+            if self._made:
+                self.path.rmdir()
         self._lock.close()
 
     def _claim(self) -> dict[str, str]:

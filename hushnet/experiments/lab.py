@@ -1,7 +1,7 @@
 """Gets the outcomes of trials: from the folder if nothing has changed, or else from workers."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -13,9 +13,10 @@ from hushnet.commands.output import progress_bar
 from hushnet.experiments.folder import Folder
 from hushnet.experiments.plugins import Plugins
 from hushnet.experiments.pool import Pool, usable_cores
-from hushnet.experiments.provenance import Files, code_digest, digest, environment
+from hushnet.experiments.provenance import Files, digest, environment
 from hushnet.experiments.trial import Outcome, Trial
 from protocol.errors import InputError, RunError
+from protocol.scenario import Scenario
 
 if TYPE_CHECKING:
     from hushnet.experiments.cluster import Cluster
@@ -32,6 +33,7 @@ class Lab:
     def __init__(
         self,
         command: str,
+        scenarios: Iterable[Scenario],
         out: PathLike | None,
         *,
         workers: int | None = None,
@@ -47,7 +49,8 @@ class Lab:
             raise InputError("keeping the runs needs a folder: give `out`")
         self._size, self._scheduler = workers or usable_cores(), scheduler
         self._keep, self._progress = keep_runs, progress
-        self._plugins, self._files, self._code = Plugins.in_use(), Files(), code_digest()
+        self._plugins, self._files = Plugins.needed_by(scenarios), Files()
+        self._code = self._files.code()
         self._context = environment(with_plugins=bool(self._plugins)), self._plugins.classes.hex()
         self._done: dict[str, Outcome] = {}
         self.ran = self.reused = 0

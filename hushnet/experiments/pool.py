@@ -9,7 +9,6 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -40,8 +39,6 @@ class Pool:
 
     def __init__(self, plugins: Plugins, size: int = 1) -> None:
         self._plugins = plugins
-        self._folder = tempfile.TemporaryDirectory(prefix="hushnet-", ignore_cleanup_errors=True)
-        self.scratch = Path(self._folder.name)
         self._threads = ThreadPoolExecutor(size)
         self._lock = threading.Lock()
         self._started: list[_Process] = []
@@ -59,7 +56,7 @@ class Pool:
             if self._closed:
                 return Outcome(error="the experiment was stopped")
             if not self._idle:
-                self._started.append(_Process(self._plugins, self.scratch))
+                self._started.append(_Process(self._plugins))
                 self._idle.append(self._started[-1])
             process = self._idle.pop()
         try:
@@ -80,15 +77,14 @@ class Pool:
         for process in self._started:
             process.end()
         self._threads.shutdown()
-        self._folder.cleanup()
 
 
 class _Process:
-    def __init__(self, plugins: Plugins, scratch: Path) -> None:
+    def __init__(self, plugins: Plugins) -> None:
         self._socket, theirs = socket.socketpair()
         with theirs:
             self._child = subprocess.Popen(
-                [sys.executable, "-P", "-m", "hushnet.experiments.worker", str(theirs.fileno())],
+                [sys.executable, "-Pum", "hushnet.experiments.worker", str(theirs.fileno())],
                 env={**os.environ, **_ONE_THREAD, "PYTHONPATH": os.pathsep.join(sys.path)},
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # What users' code prints stays clear of the result.
@@ -96,7 +92,7 @@ class _Process:
                 start_new_session=True,
             )
         self._line = Connection(os.dup(self._socket.fileno()))
-        self._greeting: list[object] = [(plugins, scratch)]
+        self._greeting: list[object] = [plugins]
         self._ending = threading.Lock()
 
     def perform(self, trial: Trial, keep: Path | None) -> Outcome:

@@ -7,12 +7,17 @@ import platform
 import site
 import sys
 import sysconfig
+import time
+from collections.abc import Iterable
 from importlib.metadata import distributions, version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from protocol.errors import InputError
+
+# In place of the digest of something that changed while it was in use. It matches nothing.
+UNSETTLED = "unsettled"
 
 _PACKAGES = ("agents", "coordinator", "hushnet", "protocol")
 _LIBRARIES = ("networkx", "numpy", "pandas", "pyarrow", "scipy")
@@ -29,17 +34,6 @@ def file_digest(path: Path) -> str:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-
-
-def code_digest() -> str:
-    """Of hushnet's source as it is on disk, which a version number would not follow."""
-    return digest(
-        {
-            file.relative_to(root.parent).as_posix(): file_digest(file)
-            for root in _package_folders()
-            for file in root.rglob("*.py")
-        }
-    )
 
 
 def environment(*, with_plugins: bool) -> list[str]:
@@ -67,6 +61,16 @@ class Files:
             self._known[stamp] = file_digest(path)
         return self._known[stamp]
 
+    def code(self) -> str:
+        """Of hushnet's source as it is on disk, which a version number would not follow."""
+        return digest(
+            {
+                f"{root.name}{str(file).removeprefix(str(root))}": self.digest(file)
+                for root in _package_folders()
+                for file in root.rglob("*.py")
+            }
+        )
+
     def unchanged(self, digests: dict[str, str]) -> bool:
         try:
             return all(self.digest(Path(path)) == known for path, known in digests.items())
@@ -77,12 +81,13 @@ class Files:
 class Witness:
     """Notes the modules and the data that users' own code brings into this process."""
 
-    def __init__(self, ignored: list[Path]) -> None:
+    def __init__(self, ignored: Iterable[Path]) -> None:
         libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), *_SYSTEM]
         roots = [*libraries, site.getusersitepackages(), *_package_folders(), *ignored]
         self._ignored = [Path(root).resolve() for root in roots]
         self._opened: set[str] = set()
         self._seen: dict[str, str | None] = {}
+        self._since = time.time_ns()
         sys.addaudithook(self._hear)
 
     def read(self, apart_from: list[Path]) -> dict[str, str]:
@@ -93,8 +98,12 @@ class Witness:
         for name in (self._opened | sources) - self._seen.keys():
             path = Path(name).resolve()
             is_users = path.suffix != ".pyc" and not any(map(path.is_relative_to, ignored))
-            self._seen[name] = file_digest(path) if is_users and path.is_file() else None
+            self._seen[name] = self._as_read(path) if is_users and path.is_file() else None
         return {name: found for name, found in self._seen.items() if found}
+
+    def _as_read(self, path: Path) -> str:
+        found = file_digest(path)
+        return found if path.stat().st_ctime_ns < self._since else UNSETTLED
 
     def _hear(self, event: str, details: tuple[Any, ...]) -> None:
         if event == "open" and not isinstance(details[0], int):

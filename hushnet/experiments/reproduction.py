@@ -57,7 +57,7 @@ def reproduce(
     cases = list(product(NAMES, THRESHOLDS, _DELIVERIES))
     keys = "algorithm.feedback", "algorithm.tau0", "network.delivery"
     trials = [Trial.of(base.with_settings(dict(zip(keys, case, strict=True)))) for case in cases]
-    with Lab("reproduce", out, workers=workers, scheduler=scheduler, progress=progress) as lab:
+    with Lab("reproduce", [], out, workers=workers, scheduler=scheduler, progress=progress) as lab:
         samples = dict(zip(cases, sample(lab, trials, chosen), strict=True))
         growth = Growth.measure(lab, longer, chosen[:_GROWTH_SEEDS])
         claims = list(judge({case[:2]: one for case, one in samples.items() if case[2] == _EXACT}))
@@ -114,11 +114,7 @@ def _charts(samples: Samples) -> dict[str, Chart]:
         return lines(series, Axis("T", whole=True, zero=True), y, title)
 
     def shared(measure: str) -> Axis:
-        curves = [one.curves(measure) for one in samples.values()]
-        top = max(curve.max() for curve in curves)
-        if measure in QUALITY:
-            limits = 0.9 * min(curve.min() for curve in curves), 1.05 * top
-            return replace(axis(measure, log=True), limits=limits)
+        top = max(float(one.curves(measure).max()) for one in samples.values())
         return replace(axis(measure), limits=(0, 1.05 * top))
 
     charts = {}

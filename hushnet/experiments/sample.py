@@ -54,10 +54,11 @@ class Sample:
         """One row for each seed whose trial finished."""
         return np.array([outcome.curves[name] for outcome in self.outcomes if outcome.curves])
 
-    def series(self, label: str, measure: str, *, reference: bool = False) -> Series:
+    def series(self, label: str, measure: str) -> Series:
+        """The mean, in a band that spans the seeds."""
         along = "horizon" if measure.endswith(("regret", "length")) else "round"
         mean, low, high = band(self.curves(measure))
-        return Series(label, self.curves(along)[0], mean, low, high, reference=reference)
+        return Series(label, self.curves(along)[0], mean, low, high)
 
 
 def points(
@@ -78,9 +79,9 @@ def axis(measure: str, *, log: bool = False) -> Axis:
     return Axis(TITLES[measure], log=log, zero=True, format="~s")
 
 
-def spans_decades(values: ArrayLike, factor: float = 10) -> bool:
+def spans_decades(values: ArrayLike) -> bool:
     """Whether a logarithmic axis would suit them."""
-    return bool(0 < factor * np.min(values) <= np.max(values))
+    return bool(0 < 10 * np.min(values) <= np.max(values))
 
 
 def sample(

@@ -32,15 +32,12 @@ def estimate(samples: ArrayLike) -> Estimate:
     values = values[~np.isnan(values)]
     if not len(values):
         return Estimate(0, np.nan, np.nan, np.nan, np.nan)
-    mean, low, high = map(float, band(values))
-    sd = float(values.std(ddof=1)) if len(values) > 1 else np.nan
-    return Estimate(len(values), mean, sd, low, high)
+    count, mean = len(values), float(values.mean())
+    sd = float(values.std(ddof=1)) if count > 1 else np.nan
+    margin = float(stdtrit(count - 1, (1 + CONFIDENCE) / 2)) * sd / count**0.5
+    return Estimate(count, mean, sd, mean - margin, mean + margin)
 
 
 def band(samples: Array) -> tuple[Array, Array, Array]:
-    """The mean along the first axis, and the two ends of its interval."""
-    count, mean = len(samples), samples.mean(axis=0)
-    if count < 2:
-        return mean, mean * np.nan, mean * np.nan
-    margin = stdtrit(count - 1, (1 + CONFIDENCE) / 2) * samples.std(axis=0, ddof=1) / count**0.5
-    return mean, mean - margin, mean + margin
+    """The mean along the first axis, and the least and the greatest."""
+    return samples.mean(axis=0), samples.min(axis=0), samples.max(axis=0)

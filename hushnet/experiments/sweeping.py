@@ -80,7 +80,13 @@ def sweep(
     if network and workers is None and scheduler is None:
         workers = 1  # One testbed already fills the machine.
     with Lab(
-        "sweep", out, workers=workers, scheduler=scheduler, keep_runs=keep_runs, progress=progress
+        "sweep",
+        scenarios,
+        out,
+        workers=workers,
+        scheduler=scheduler,
+        keep_runs=keep_runs,
+        progress=progress,
     ) as lab:
         samples = dict(zip(space.cells, sample(lab, trials, chosen, strict=False), strict=True))
         results = _Results(space, chosen, samples, baselines)

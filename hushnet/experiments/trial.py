@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+import hushnet
 from protocol.arrays import Array, Arrays
 from protocol.scenario import Scenario
 
@@ -60,8 +61,6 @@ class Outcome:
 
 def measure(trial: Trial, folder: Path, *, keep: bool) -> tuple[dict[str, float], Arrays]:
     """Run the trial in `folder`, and return its figures and curves."""
-    import hushnet
-
     scenario = Scenario(**trial.settings)
     if trial.network:
         run = hushnet.run(scenario, folder)
@@ -87,13 +86,16 @@ def measure(trial: Trial, folder: Path, *, keep: bool) -> tuple[dict[str, float]
     for name in _TOTALS:
         curves[name] = np.cumsum(run[f"total_{name}"])[rounds - 1]
     if trial.regret:
-        from hushnet.comparators.regret import regret
-
-        horizons = _spaced(np.geomspace, run.rounds)[::-4][::-1]
-        found = regret(run, horizons.tolist()).curves()
+        horizons = regret_horizons(run.rounds)
+        found = hushnet.regret(run, horizons.tolist()).curves()
         curves |= {"horizon": horizons, **{name: found[name].to_numpy() for name in _REGRETS}}
         figures |= {name: float(curves[name][-1]) for name in _REGRETS}
     return {name: np.nan if value is None else value for name, value in figures.items()}, curves
+
+
+def regret_horizons(rounds: int) -> Array:
+    """A few of the curves' rounds, ending with the last. Each costs a static problem."""
+    return _spaced(np.geomspace, rounds)[::-4][::-1]
 
 
 def _spaced(space: Callable[[int, int, int], Array], rounds: int) -> Array:

@@ -14,7 +14,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from hushnet.experiments.plugins import Plugins
-from hushnet.experiments.provenance import Witness, code_digest
+from hushnet.experiments.provenance import UNSETTLED, Files, Witness
 from hushnet.experiments.trial import Outcome, Trial, measure
 from protocol.errors import HushnetError, InputError
 
@@ -23,10 +23,11 @@ GRACE_SECONDS = 5.0
 
 
 class Worker:
-    def __init__(self, plugins: Plugins, scratch: Path) -> None:
-        self._plugins, self._scratch = plugins, scratch
-        self._code = code_digest()
-        self._witness = Witness([scratch, *plugins.files]) if plugins else None
+    def __init__(self, plugins: Plugins) -> None:
+        self._plugins = plugins
+        self._files = Files()
+        self._code = self._files.code()
+        self._witness = Witness(plugins.files) if plugins else None
         self._loaded = False
 
     def perform(self, trial: Trial, keep: Path | None) -> Outcome:
@@ -34,15 +35,16 @@ class Worker:
             if not self._loaded:
                 self._plugins.load()
                 self._loaded = True
-            with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
+            with tempfile.TemporaryDirectory(prefix="hushnet-") as folder:
                 figures, curves = measure(trial, keep or Path(folder), keep=keep is not None)
-            known = [*trial.inputs().values(), *([keep] if keep else [])]
-            read = self._witness.read(apart_from=known) if self._witness else {}
+                known = [*trial.inputs().values(), keep or Path(folder)]
+                read = self._witness.read(apart_from=known) if self._witness else {}
+            code = self._code if self._files.code() == self._code else UNSETTLED
         except HushnetError as error:
             return Outcome(error=str(error), bad_input=isinstance(error, InputError))
         except Exception:
             return Outcome(error=traceback.format_exc().strip())
-        return Outcome(figures, curves, self._code, read)
+        return Outcome(figures, curves, code, read)
 
 
 def _listen(line: Connection, orders: SimpleQueue[Any]) -> None:
@@ -52,20 +54,23 @@ def _listen(line: Connection, orders: SimpleQueue[Any]) -> None:
             orders.put(line.recv())
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
     time.sleep(GRACE_SECONDS)
-    os.killpg(0, signal.SIGKILL)
+    os.killpg(os.getpid(), signal.SIGKILL)
 
 
 def main() -> None:
     line = Connection(int(sys.argv[1]))
     os.set_inheritable(line.fileno(), False)
     orders: SimpleQueue[Any] = SimpleQueue()
-    with suppress(KeyboardInterrupt, ConnectionError):
+    try:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         threading.Thread(target=_listen, args=(line, orders), daemon=True).start()
-        plugins, scratch = orders.get()
-        worker = Worker(plugins, scratch)
+        worker = Worker(orders.get())
         while True:
             line.send(worker.perform(*orders.get()))
+    except (KeyboardInterrupt, ConnectionError):
+        # End whatever users' code has started, and then exit in good order.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        os.killpg(os.getpid(), signal.SIGTERM)
 
 
 if __name__ == "__main__":
