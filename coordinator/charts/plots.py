@@ -38,11 +38,11 @@ class Axis:
     limits: tuple[float, float] | None = None
     whole: bool = False
 
-    def encoding(self, field: str, *, nice: bool = True) -> Chart:
+    def encoding(self, field: str, *, nice: bool = True, padded: bool = False) -> Chart:
         scale: Chart = {"type": "log"} if self.log else {"zero": self.zero}
         scale["nice"] = nice and not self.log
-        if self.log and nice:
-            scale["padding"] = 10
+        if padded or (self.log and nice):
+            scale |= {"padding": 10, "nice": False}
         if self.limits:
             scale["domain"] = list(self.limits)
         axis: Chart = {"title": as_text(self.title), "tickCount": 5, "labelOverlap": "greedy"}
@@ -102,7 +102,7 @@ def lines(
             # A band that reaches below a logarithmic axis must still show its upper half.
             columns["low"] = np.where(np.isnan(columns["low"]), columns["y"], columns["low"])
     across, clip = x.encoding("x", nice=False), bool(x.limits or y.limits)
-    layers = [_line(across, y, clip)]
+    layers = [_line(across, y.encoding("y"), clip)]
     if any(one.low is not None for one in series):
         band = {"x": across, "y": y.encoding("low"), "y2": {"field": "high"}, "color": _BY_NAME}
         layers.insert(
@@ -124,12 +124,20 @@ def scatter(
     joined: bool = False,
     size: tuple[int, int] = (WIDTH, HEIGHT),
 ) -> Chart:
-    """With `joined`, a line runs through each series' points in their order."""
+    """With `joined`, a line runs through each series' points. A reference is a line alone."""
     drawn = [_columns(one, x, y) for one in series]
-    place = {"x": x.encoding("x"), "y": y.encoding("y")}
-    layers = [_line(place["x"], y, False)] if joined else []
+    place = {"x": x.encoding("x", padded=True), "y": y.encoding("y", padded=not y.zero)}
+    layers = []
+    if joined or any(one.reference for one in series):
+        line = _line(place["x"], place["y"], False)
+        layers.append(line if joined else {**line, "transform": [{"filter": "datum.reference"}]})
     if any(one.low is not None for one in series):
-        bar = {**place, "y": y.encoding("low"), "y2": {"field": "high"}, "color": _BY_NAME}
+        bar = {
+            **place,
+            "y": {**place["y"], "field": "low"},
+            "y2": {"field": "high"},
+            "color": _BY_NAME,
+        }
         layers.append({"mark": "rule", "encoding": bar})
     tip = [
         {"field": "name"},
@@ -137,7 +145,7 @@ def scatter(
     ]
     dots = {**place, "color": _BY_NAME, "shape": _BY_NAME, "tooltip": tip}
     point = {"type": "point", "filled": True, "size": 60, "opacity": 1}
-    layers.append({"mark": point, "encoding": dots})
+    layers.append({"mark": point, "transform": [{"filter": "!datum.reference"}], "encoding": dots})
     if any(one.labels for one in series):
         text = {"type": "text", "align": "left", "dx": 6, "dy": -8, "fontSize": 10, "color": MUTED}
         labelled = {**place, "text": {"field": "label"}}
@@ -147,13 +155,17 @@ def scatter(
     return _chart(series, drawn, layers, title, size, [])
 
 
-def panels(charts: Sequence[Chart], title: str = "", *, columns: int = 2) -> Chart:
+def panels(
+    charts: Sequence[Chart], title: str = "", *, subtitle: str = "", columns: int = 2
+) -> Chart:
     """Line charts or scatter plots side by side. A name has one colour and one legend in all."""
     charts = copy.deepcopy(list(charts))
     names = {name: grey for chart in charts for name, grey in chart["usermeta"]["series"]}
     for chart in charts:
-        _style(chart, names)
-    return {"title": as_text(title), "concat": charts, "columns": columns}
+        _style(chart, names, chart["width"] * min(columns, len(charts)))
+        chart["title"] = {"text": chart["title"], "fontSize": 12, "fontWeight": "normal"}
+    heading = {"text": as_text(title), "subtitle": as_text(subtitle), "fontSize": 14, "offset": 12}
+    return {"title": heading, "concat": charts, "columns": columns}
 
 
 def shading(
@@ -162,7 +174,6 @@ def shading(
     """The layers that draw marks, with their labels in a strip above the plot."""
     if not marks:
         return []
-    values = [{"x": mark.start, "stop": mark.stop} for mark in marks]
     text = {
         "type": "text",
         "y": 0,
@@ -178,13 +189,32 @@ def shading(
     shapes = [
         {"mark": {"type": "rect", "color": VERMILION, "opacity": tint}, "encoding": stretch},
         {"mark": bar, "encoding": stretch},
-        {"mark": {"type": "rule", "color": VERMILION, "opacity": 0.7}, "encoding": {"x": across}},
     ]
+    rule = {
+        "type": "rule",
+        "color": VERMILION,
+        "opacity": 0.6,
+        "strokeDash": {"expr": "datum.dash"},
+    }
+    edges = [{"x": mark.start, "dash": _SOLID} for mark in marks]
+    edges += [{"x": mark.stop, "dash": [2, 2]} for mark in marks if mark.stop < span[1]]
     labels = {"mark": text, "encoding": {"x": across, "text": {"field": "label"}}}
     return [
-        {"data": {"values": values}, "layer": shapes},
+        {"data": {"values": _covered(marks)}, "layer": shapes},
+        {"data": {"values": edges}, "mark": rule, "encoding": {"x": across}},
         {"data": {"values": _labels(marks, span)}, **labels},
     ]
+
+
+def _covered(marks: Sequence[Mark]) -> list[Chart]:
+    """Marks that overlap are tinted once, or a few of them would hide the chart."""
+    covered: list[Chart] = []
+    for mark in sorted(marks, key=lambda mark: mark.start):
+        if covered and mark.start <= covered[-1]["stop"]:
+            covered[-1]["stop"] = max(covered[-1]["stop"], mark.stop)
+        else:
+            covered.append({"x": mark.start, "stop": mark.stop})
+    return covered
 
 
 def _labels(marks: Sequence[Mark], span: tuple[float, float]) -> list[Chart]:
@@ -219,9 +249,9 @@ def listed(values: Array) -> list[Any]:
 _BY_NAME = {"field": "name", "type": "nominal"}
 
 
-def _line(across: Chart, y: Axis, clip: bool) -> Chart:
+def _line(across: Chart, up: Chart, clip: bool) -> Chart:
     mark = {"type": "line", "strokeWidth": 1.5, "strokeJoin": "round", "order": False, "clip": clip}
-    encoding = {"x": across, "y": y.encoding("y"), "color": _BY_NAME, "strokeDash": _BY_NAME}
+    encoding = {"x": across, "y": up, "color": _BY_NAME, "strokeDash": _BY_NAME}
     return {"mark": mark, "encoding": encoding}
 
 
@@ -257,7 +287,8 @@ def _chart(
     # A series is one row of arrays, which is far smaller and quicker to write than a row a point.
     fields = list(dict.fromkeys(field for columns in drawn for field in columns)) or ["x", "y"]
     rows = [
-        {"name": as_text(one.name), **{f: listed(columns.get(f, np.empty(0))) for f in fields}}
+        {"name": as_text(one.name), "reference": one.reference}
+        | {f: listed(columns.get(f, np.empty(0))) for f in fields}
         for one, columns in zip(series, drawn, strict=True)
     ]
     names = {as_text(one.name): one.reference for one in series}
@@ -269,11 +300,11 @@ def _chart(
         "layer": [*beneath, plot],
         "usermeta": {"series": list(names.items())},
     }
-    _style(chart, names)
+    _style(chart, names, size[0])
     return chart
 
 
-def _style(chart: Chart, references: dict[str, bool]) -> None:
+def _style(chart: Chart, references: dict[str, bool], width: int) -> None:
     """Give each name its colour, dash and shape."""
     ranges: dict[str, list[Any]] = {"color": [], "strokeDash": [], "shape": []}
     number = 0
@@ -281,14 +312,14 @@ def _style(chart: Chart, references: dict[str, bool]) -> None:
         lap, colour = divmod(number, len(COLOURS))
         ranges["color"].append(MUTED if reference else COLOURS[colour])
         ranges["strokeDash"].append(_REFERENCE if reference else _DASHES[lap % len(_DASHES)])
-        ranges["shape"].append(_SHAPES[number % len(_SHAPES)])
+        ranges["shape"].append("stroke" if reference else _SHAPES[number % len(_SHAPES)])
         number += not reference
     layers = chart["layer"][-1]["layer"]
     legend: Chart | None = None
     if any(references):
         widest = max(map(len, references))
         legend = {"title": None, "symbolOpacity": 1, "symbolLimit": 0}
-        legend["columns"] = max(1, chart["width"] // (36 + 6 * widest))
+        legend["columns"] = max(1, width // (36 + 6 * widest))
         if not any("shape" in layer["encoding"] for layer in layers):
             legend |= {"symbolType": "stroke", "symbolStrokeWidth": 2, "symbolSize": 250}
     for layer in layers:

@@ -13,7 +13,7 @@ ROUND = Axis("Round", whole=True)
 QUALITIES = {
     "loss": ("Loss", "Loss per round"),
     "violation": ("Constraint violation", "Violation per round"),
-    "disagreement": ("Disagreement", "RMS distance from mean"),
+    "disagreement": ("Disagreement", "RMS distance"),
 }
 _BYTES = Axis("Bytes per round", zero=True, format="~s")
 # A curve that spans more than this factor gets a logarithmic axis.
@@ -68,7 +68,13 @@ def agent_history(
 ) -> Chart:
     sent, received = (run.sums(key)[:, agent] / run.counts for key in ("bytes", "received_bytes"))
     series = [
-        Series("sent", run.rounds, sent, sent, run.greatest("bytes")[:, agent]),
+        Series(
+            "sent, shaded up to its peaks" if run.width > 1 else "sent",
+            run.rounds,
+            sent,
+            sent,
+            run.greatest("bytes")[:, agent],
+        ),
         Series("received", run.rounds, received),
     ]
     return lines(series, ROUND, _BYTES, f"Traffic of {name}", marks=marks, size=(WIDTH, height))

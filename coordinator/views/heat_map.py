@@ -22,7 +22,7 @@ from protocol.arrays import Array
 _MOST_ROWS = 250
 _MOST_NAMED = 25
 # Lightness alone carries the value, and orange stays apart from blue for colour-blind readers.
-_SHADES = ("#f4f8fb", "#b5d6ea", "#5ba3d0", "#1769aa", "#0a2a55")
+_SHADES = ("#f7fafc", "#d3e6f3", "#8fc0e0", "#2f7fbc", "#0a2a55")
 _LEVELS = 64
 
 
@@ -97,12 +97,12 @@ def _picture(shares: Array, down: Array) -> str:
 def _legends(top: float) -> list[Chart]:
     """Marks that are not seen, for the sake of their legends."""
     unseen = {"type": "point", "size": 0, "x": 0, "y": 0, "opacity": 1}
-    gradient = {"gradientLength": 140, "gradientThickness": 10, "tickCount": 3, "format": ",.7~g"}
+    gradient = {"gradientLength": 120, "gradientThickness": 10, "tickCount": 3, "format": ",.7~g"}
     shade = {
         "field": "bytes",
         "type": "quantitative",
         "scale": {"type": "sqrt", "range": _SHADES, "interpolate": "rgb", "nice": False},
-        "legend": {**gradient, "title": "Bytes per round", "titleOrient": "left"},
+        "legend": {**gradient, "title": "B/round", "titleOrient": "left"},
     }
     state = {
         "field": "state",
@@ -117,7 +117,7 @@ def _legends(top: float) -> list[Chart]:
 
 
 def _rows(names: Sequence[str], firsts: Array, y: Chart, selected: int | None) -> list[Chart]:
-    """What can be pointed at and clicked, the names, and the selected agent's outline."""
+    """What can be pointed at and clicked, the names, and a pointer to the selected agent."""
     agents = firsts.tolist()
     ends = [*agents[1:], len(names)]
     rows = [
@@ -125,12 +125,12 @@ def _rows(names: Sequence[str], firsts: Array, y: Chart, selected: int | None) -
         for agent, end in zip(agents, ends, strict=True)
     ]
     band = {"y": y, "y2": {"field": "end"}}
-    outline = [] if selected is None else [{"y": selected - 0.5, "end": selected + 0.5}]
+    pointer = {"type": "point", "shape": "triangle-left", "x": {"expr": "width + 6"}, "size": 70}
     layers = [
         {
-            "data": {"values": outline},
-            "mark": {"type": "rect", "filled": False, "color": INK, "strokeWidth": 1},
-            "encoding": band,
+            "data": {"values": [] if selected is None else [{"y": selected}]},
+            "mark": {**pointer, "filled": True, "color": INK, "opacity": 1},
+            "encoding": {"y": y},
         },
         {
             "data": {"values": rows},
@@ -139,7 +139,7 @@ def _rows(names: Sequence[str], firsts: Array, y: Chart, selected: int | None) -
         },
     ]
     if len(names) <= _MOST_NAMED:
-        label = {"type": "text", "x": -6, "align": "right", "color": MUTED, "limit": 110}
+        label = {"type": "text", "x": -6, "align": "right", "color": MUTED, "limit": 80}
         encoding = {"y": {**y, "field": "agent"}, "text": {"field": "name"}}
         layers.append({"data": {"values": rows}, "mark": label, "encoding": encoding})
     return layers

@@ -66,7 +66,8 @@ def network(
     mine = chosen[ends].any(axis=1)
     links = _sample(len(ends), _MOST_LINKS, mine | (link_states == _DOWN))
 
-    scale = {"domain": [-0.06, 1.06], "nice": False, "zero": False}
+    margin = 0.12 if n <= _MOST_NAMED else 0.05
+    scale = {"domain": [-margin, 1 + margin], "nice": False, "zero": False}
     at = {a: {"field": a, "type": "quantitative", "scale": scale, "axis": None} for a in "xy"}
     # The more links there are, the fainter each is.
     opacity = float(np.clip(8 / np.sqrt(max(2 * n, len(links))), 0.2, 0.8).round(1))
@@ -160,7 +161,7 @@ def _nodes(
     }
     ring = {"type": "point", "size": 3 * area + 60, "color": INK, "opacity": 1}
     everyone, picked = nodes(agents.tolist()), nodes([] if selected is None else [selected])
-    label = {"type": "text", "dy": {"expr": "datum.y < 0.5 ? 15 : -14"}, "color": INK, "limit": 80}
+    label = {"type": "text", "dy": {"expr": "datum.y < 0.5 ? 15 : -14"}, "color": INK, "limit": 64}
     named = everyone if len(names) <= _MOST_NAMED else picked
     return [
         {**picked, "mark": ring, "encoding": at},

@@ -6,7 +6,7 @@ from coordinator.store.reader import Record
 from protocol.arrays import Array, Arrays
 
 _METRICS = ("loss", "violation", "disagreement", "total_bytes", "always_bytes")
-_BY_AGENT = {
+_BY_AGENT: dict[np.ufunc, tuple[str, ...]] = {
     np.add: ("bytes", "received_bytes", "alive"),
     np.fmax: ("bytes",),
     np.fmin: (),

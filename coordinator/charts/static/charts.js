@@ -35,7 +35,7 @@ class Plot {
     const datasets = {};
     // Compiling is the slow part, so a chart that differs only in its data keeps its view.
     const shape = JSON.stringify(fitted(chart, width), (key, value) => {
-      if (key === "legend" && value?.columns) return narrowed(value, width / chart.width);
+      if (key === "legend" && value?.columns && !chart.concat) return narrowed(value, width / chart.width);
       if (key === "params") return value.map(({ name }) => ({ name }));
       if (key !== "data" || !value?.values) return value;
       const name = `values${Object.keys(datasets).length}`;

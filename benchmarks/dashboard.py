@@ -1,0 +1,170 @@
+"""What watching costs a run, and how a long run draws: python -m benchmarks.dashboard
+
+One run is watched and left alone by turns, so that a drift in its speed cancels. The run has no
+limit on its rate, so whatever CPU time a watcher takes is taken from it. Needs Chromium and the
+`test` extra.
+"""
+
+import argparse
+import contextlib
+import signal
+import socket
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import httpx
+from selenium.webdriver import Chrome
+
+from benchmarks.contenders import hushnet
+from benchmarks.measuring import finish
+from benchmarks.scoreboard import hardware
+from tests.browser import chromium, texts, until
+
+CHARTS = ("bandwidth", "network", "traffic", "loss", "violation", "disagreement")
+EVERYTHING = "/api/dashboard?" + "&".join(f"chart={name}" for name in CHARTS)
+SETTLE_SECONDS = 3
+
+Watcher = Callable[[], contextlib.AbstractContextManager[object]]
+
+
+@contextlib.contextmanager
+def testbed(folder: Path, agents: int, packing: int, rounds: int) -> Iterator[httpx.Client]:
+    options = f"--out={folder}", "--http=127.0.0.1:0", f"--agents-per-process={packing}"
+    program = hushnet("run", "--linger", *options, settings={"agents": agents, "rounds": rounds})
+    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with subprocess.Popen(program.argv, text=True, **streams) as process:
+        try:
+            url = next(line.split()[-1] for line in process.stderr if "http://" in line)
+            with httpx.Client(base_url=url, trust_env=False, timeout=120) as client:
+                yield client
+        finally:
+            process.send_signal(signal.SIGINT)
+
+
+def round_now(client: httpx.Client) -> int:
+    return int(client.get("/api/status").json()["round"])
+
+
+def reach(client: httpx.Client, goal: int) -> None:
+    while round_now(client) < goal:
+        time.sleep(1)
+
+
+def round_rate(client: httpx.Client, seconds: float) -> float:
+    time.sleep(SETTLE_SECONDS)
+    first, began = round_now(client), time.perf_counter()
+    time.sleep(seconds)
+    return (round_now(client) - first) / (time.perf_counter() - began)
+
+
+def open_page(browser: Chrome, client: httpx.Client) -> float:
+    """The seconds until every chart is drawn."""
+    began = time.perf_counter()
+    browser.get(str(client.base_url))
+    until(browser, lambda: len(texts(browser, ".chart canvas")) == len(CHARTS))
+    return time.perf_counter() - began
+
+
+def watchers(browser: Chrome, client: httpx.Client) -> dict[str, Watcher]:
+    @contextlib.contextmanager
+    def beside() -> Iterator[None]:
+        open_page(browser, client)
+        yield
+        browser.get("about:blank")
+
+    @contextlib.contextmanager
+    def elsewhere() -> Iterator[None]:
+        stop = threading.Event()
+
+        def poll() -> None:
+            while not stop.wait(1):
+                client.get(EVERYTHING).raise_for_status()
+
+        thread = threading.Thread(target=poll)
+        thread.start()
+        yield
+        stop.set()
+        thread.join()
+
+    @contextlib.contextmanager
+    def stalled() -> Iterator[None]:
+        # It asks for more than the sockets' buffers hold, and reads none of it.
+        with socket.create_connection((client.base_url.host, client.base_url.port)) as connection:
+            connection.sendall(b"GET /assets/vega.js HTTP/1.1\r\nHost: localhost\r\n\r\n" * 50)
+            yield
+
+    return {
+        "Chromium on the run's own cores": beside,
+        "Every chart fetched each second, and drawn elsewhere": elsewhere,
+        "A stalled browser": stalled,
+    }
+
+
+def cost_of_watching(folder: Path, options: argparse.Namespace) -> None:
+    print("| Watcher | Rounds/s alone | Watched | Cost (under 5%) | Least to greatest |")
+    print("|---|---|---|---|---|")
+    with testbed(folder, options.agents, options.packing, 10**7) as client, chromium() as browser:
+        reach(client, 200)
+        open_page(browser, client)
+        browser.get("about:blank")
+        for name, watcher in watchers(browser, client).items():
+            alone, watched = [round_rate(client, options.seconds)], []
+            for _ in range(options.repeat):
+                with watcher():
+                    watched.append(round_rate(client, options.seconds))
+                alone.append(round_rate(client, options.seconds))
+            costs = [1 - rate / statistics.mean(alone[k : k + 2]) for k, rate in enumerate(watched)]
+            print(
+                f"| {name} | {statistics.median(alone):.1f} | {statistics.median(watched):.1f} "
+                f"| {statistics.median(costs):.1%} | {min(costs):.1%} to {max(costs):.1%} |",
+                flush=True,
+            )
+
+
+def long_run(folder: Path, options: argparse.Namespace) -> None:
+    def row(what: str, seconds: float, size: int = 0) -> None:
+        print(f"| {what} | {seconds:.3f} | {f'{size / 1e6:.2f}' if size else ''} |", flush=True)
+
+    print(f"\n| After {options.rounds:,} rounds of {options.agents} agents | Seconds | MB |")
+    print("|---|---|---|")
+    with chromium() as browser:
+        with testbed(folder, options.agents, options.agents, options.rounds) as client:
+            reach(client, options.rounds)
+            row("The dashboard, opened for the first time", open_page(browser, client))
+            row("Opened again", open_page(browser, client))
+            browser.get("about:blank")
+            updates = [client.get(EVERYTHING).raise_for_status() for _ in range(9)]
+            seconds = statistics.median(update.elapsed.total_seconds() for update in updates)
+            row("Fetching every chart", seconds, len(updates[0].content))
+        page = folder.with_suffix(".html")
+        seconds = finish(hushnet("report", folder, "--out", page)).seconds
+        row("Writing the report", seconds, page.stat().st_size)
+        began = time.perf_counter()
+        browser.get(page.as_uri())
+        until(browser, lambda: texts(browser, "body[data-drawn] h1"))
+        row("Opening the report", time.perf_counter() - began)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=("cost", "long"))
+    parser.add_argument("--agents", type=int, default=100)
+    parser.add_argument("--packing", type=int, default=1, help="agents in a process, for the cost")
+    parser.add_argument("--seconds", type=float, default=15, help="the length of each turn")
+    parser.add_argument("--repeat", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=100_000, help="the long run's length")
+    options = parser.parse_args()
+    print(hardware(), end="\n\n")
+    for name, measure in (("cost", cost_of_watching), ("long", long_run)):
+        if options.only in (None, name):
+            with tempfile.TemporaryDirectory() as scratch:
+                measure(Path(scratch, "run"), options)
+
+
+if __name__ == "__main__":
+    main()

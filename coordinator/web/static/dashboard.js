@@ -1,0 +1,166 @@
+// The page asks and the coordinator answers, so a browser that stalls costs the run nothing.
+
+import { Controls } from "./controls.js";
+import { byId, fill, make, setText, setTexts } from "./elements.js";
+import { AgentTable } from "./table.js";
+
+const PERIOD_MS = 1000;
+// The browser may share its cores with a run that could use them all. Drawing then gets this share
+// of the time: half of it for the heat map, and half for the other charts.
+const DRAWING_SHARE = 0.02;
+const LONGEST_WAIT_MS = 10000;
+
+const query = { sort: "id", descending: false, find: "", recent: false, peaks: false, agent: null };
+const plots = new Map();
+let config;
+
+const controls = new Controls(hurry);
+const table = new AgentTable(byId("agents"), {
+  onSort: (sort, descending) => change({ sort, descending }),
+  onSelect: (agent) => change({ agent: agent === query.agent ? null : agent }),
+});
+
+byId("span").onchange = ({ target }) => change({ recent: target.value });
+byId("peaks").onchange = ({ target }) => change({ peaks: target.value });
+byId("find").oninput = ({ target }) => change({ find: target.value });
+byId("agent-close").onclick = () => {
+  byId("agents").querySelector("tbody button")?.focus({ preventScroll: true });
+  change({ agent: null });
+};
+document.addEventListener("visibilitychange", hurry);
+
+const onScreen = new Set();
+const watcher = new IntersectionObserver((entries) => {
+  for (const { target, isIntersecting } of entries) {
+    onScreen[isIntersecting ? "add" : "delete"](target.dataset.chart);
+  }
+  if (entries.some(({ isIntersecting }) => isIntersecting)) wake();
+});
+const places = new Map();
+for (const element of document.querySelectorAll("[data-chart]")) {
+  places.set(element.dataset.chart, element);
+  element.dataset.absent = "Loading…";
+  watcher.observe(element);
+}
+
+// For each chart, when it is next due and what it last showed.
+const due = new Map();
+const shown = new Map();
+let alarm = () => {};
+let woken = false;
+let hurried = 0;
+let flatOut = false;
+
+function wake() {
+  woken = true;
+  alarm();
+}
+
+/** Show everything afresh now, and once more when the change has reached the record. */
+function hurry() {
+  hurried = 2;
+  wake();
+}
+
+function change(changes) {
+  Object.assign(query, changes);
+  hurry();
+}
+
+function showTiles(section, tiles) {
+  const create = () => make("div", {}, make("dt"), make("dd"), make("dd", { className: "note" }));
+  fill(section.firstElementChild, tiles, create, setTexts);
+}
+
+function showAgent(agent) {
+  const opened = agent && byId("agent").hidden;
+  byId("agent").hidden = !agent;
+  if (!agent) return;
+  if (opened) byId("agent").scrollIntoView({ block: "nearest" });
+  setText(byId("agent-name"), agent.heading);
+  fill(byId("links"), agent.links, () => make("div", {}, make("dt"), make("dd")), setTexts);
+}
+
+function showNotice(text) {
+  setText(byId("notice"), text);
+  byId("notice").hidden = !text;
+}
+
+function show(view) {
+  setText(byId("headline"), view.headline);
+  setText(byId("state"), view.state);
+  setText(byId("activity"), view.activity);
+  Object.assign(byId("bar"), { max: view.rounds, value: view.round });
+  showNotice(view.notice);
+  showTiles(byId("totals"), view.totals);
+  showTiles(byId("apart"), view.apart);
+  setText(byId("table-note"), view.table.note);
+  table.show(view.table, query.agent);
+  showAgent(view.agent);
+  controls.show(view);
+}
+
+/** The figures do not wait for the charts' script, which takes a moment the first time. */
+async function loadVega() {
+  await new Promise((onload, onerror) => {
+    document.head.append(make("script", { src: "assets/vega.js", onload, onerror }));
+  });
+  config = await (await fetch("assets/theme.json")).json();
+  hurry();
+}
+
+async function draw(name, chart) {
+  const text = JSON.stringify(chart);
+  if (text === shown.get(name)) return;
+  shown.set(name, text);
+  const element = places.get(name);
+  if (typeof chart === "string") {
+    element.dataset.absent = chart;
+    return;
+  }
+  if (!plots.has(name)) {
+    const onClick = (datum) => datum?.agent !== undefined && change({ agent: datum.agent });
+    plots.set(name, new Plot(element, config, { renderer: "canvas", onClick }));
+  }
+  const started = performance.now();
+  const compiled = await plots.get(name).show(chart);
+  const cost = compiled ? 0 : performance.now() - started;
+  const share = DRAWING_SHARE / 2 / (name === "bandwidth" ? 1 : onScreen.size);
+  due.set(name, started + Math.min(cost / share, LONGEST_WAIT_MS));
+}
+
+async function refresh() {
+  const parameters = new URLSearchParams(Object.entries(query).filter(([, v]) => v !== null));
+  for (const name of config ? onScreen : []) {
+    const wanted = hurried || !flatOut || (due.get(name) ?? 0) <= performance.now();
+    if (wanted) parameters.append("chart", name);
+  }
+  hurried = Math.max(hurried - 1, 0);
+  const response = await fetch(`api/dashboard?${parameters}`);
+  const view = await response.json();
+  if (!response.ok) throw new Error(view.detail);
+  flatOut = view.flat_out;
+  show(view);
+  for (const [name, chart] of Object.entries(view.charts)) await draw(name, chart);
+}
+
+loadVega().catch(() => {
+  for (const place of places.values()) place.dataset.absent = "Reload the page to see this chart.";
+});
+for (;;) {
+  woken = false;
+  try {
+    if (!document.hidden) await refresh();
+  } catch (error) {
+    const gone = "The coordinator does not answer. This is the last that was seen of the run.";
+    setText(byId("state"), "disconnected");
+    showNotice(error instanceof TypeError ? gone : error.message);
+    controls.enable(false);
+  }
+  if (!woken) {
+    await new Promise((resolve) => {
+      alarm = resolve;
+      setTimeout(resolve, PERIOD_MS);
+    });
+  }
+}
