@@ -12,7 +12,7 @@ from coordinator.store.writer import Writer
 from coordinator.tally import Tally
 from coordinator.totals import Totals
 from coordinator.world import Turn, World
-from protocol.errors import HushnetError
+from protocol.errors import HushnetError, StalledError
 
 # A kill loses at most this many seconds of a run.
 FLUSH_SECONDS = 0.25
@@ -78,11 +78,11 @@ class Recorder:
                 error = failure
                 raise
         finally:
-            failed = isinstance(error, Exception)
+            failed = isinstance(error, Exception) and not isinstance(error, StalledError)
             finished = self.writer.rounds == self._world.setting.scenario.rounds
             self.writer.close(
                 status="finished" if finished else "failed" if failed else "interrupted",
-                error=str(error) if failed else None,
+                error=str(error) if isinstance(error, Exception) else None,
                 findings=self._world.findings(),
             )
 

@@ -138,7 +138,7 @@ class World:
         return {
             "assumption_2": self._connectivity.findings(),
             "faults": [injected.describe() for injected in self.faults.all],
-            "unmet_conditions": setting.scenario.algorithm.unmet_conditions(),
+            "unmet_conditions": setting.scenario.unmet_conditions(),
             "notes": [*setting.topology.notes(), *problem.pop("notes", [])],
             "problem": problem,
         }

@@ -20,7 +20,7 @@ from hushnet.replaying import Replay
 from hushnet.results import Destination, Run
 from hushnet.simulator import ScenarioLike, as_setting, exact_arithmetic
 from protocol.addresses import Address
-from protocol.errors import InputError, RunError
+from protocol.errors import HushnetError, InputError, RunError
 from protocol.security import Security
 
 log = logging.getLogger("hushnet")
@@ -126,12 +126,20 @@ async def _host(start: Setting | Replay, path: Path, hosting: Hosting) -> None:
         if hosting.serve:
             await stack.enter_async_context(website.serving(testbed))
             log.info("Dashboard: %s", website.url)
-        await testbed.run()
+        failure = None
+        try:
+            await testbed.run()
+        except HushnetError as error:
+            failure = error
         if hosting.linger and hosting.serve:
             hosting.linger()
+            if failure:
+                log.error("The run stopped: %s", failure)
             log.info("The dashboard stays up at %s until you press Ctrl-C", website.url)
             with suppress(asyncio.CancelledError):
                 await asyncio.Event().wait()
+        if failure:
+            raise failure
 
 
 def _check(setting: Setting, hosting: Hosting) -> None:

@@ -17,7 +17,7 @@ from hushnet.redraw import require_same_streams
 from hushnet.results import Run, as_run
 from hushnet.simulator import Simulation, exact_arithmetic
 from protocol.arrays import Array, to_columns
-from protocol.errors import InputError, RunError
+from protocol.errors import InputError, MismatchError
 from protocol.told import told_dtype
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ class Replay:
         self, name: str, first: int, found: Array, recorded: Array, tolerant: bool
     ) -> None:
         if found.shape != recorded.shape:
-            raise RunError(f"the record's {name} has another shape than its scenario gives")
+            raise MismatchError(f"the record's {name} has another shape than its scenario gives")
         if tolerant and found.dtype.kind == "f":
             same = np.isclose(found, recorded, TOLERANCE, TOLERANCE, equal_nan=True)
         else:
@@ -129,7 +129,7 @@ class Replay:
         if not same.all():
             place = tuple(np.argwhere(~same)[0].tolist())
             whose = f"agent {place[1]}'s" if len(place) > 1 else "the"
-            raise RunError(
+            raise MismatchError(
                 f"round {first + place[0]} differs from the record: {whose} {name} is "
                 f"{found[place]}, and the record has {recorded[place]}"
             )

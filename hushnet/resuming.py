@@ -51,7 +51,7 @@ def unfinished_run(parent: Path, scenario: Scenario) -> Record | None:
         record = Record(manifests[-1].parent)
     except (IndexError, InputError):
         return None
-    if record.status() not in ("interrupted", "failed") or record.manifest["mode"] != "networked":
+    if record.status() != "interrupted" or record.manifest["mode"] != "networked":
         return None
     wanted, stored = scenario.model_dump(mode="json"), deepcopy(record.settings)
     for part, section in wanted.items():

@@ -17,6 +17,14 @@ class RunError(HushnetError):
     """A run could not go on. What it had recorded stays readable."""
 
 
+class StalledError(RunError):
+    """Something outside the experiment stopped it, such as a full disk. It can be resumed."""
+
+
+class MismatchError(RunError):
+    """What was computed again differs from the record."""
+
+
 class WireError(HushnetError):
     """A peer sent something that is not a valid message."""
 

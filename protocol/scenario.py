@@ -16,7 +16,13 @@ from protocol.settings.base import Section, explain
 from protocol.settings.faults import Fault
 from protocol.settings.graphs import GraphSettings, PaperGraph
 from protocol.settings.problems import ProblemSettings, Regression
-from protocol.settings.sending import AutoCodec, AutoTrigger, CodecSettings, TriggerSettings
+from protocol.settings.sending import (
+    AutoCodec,
+    AutoTrigger,
+    CodecSettings,
+    Float64Codec,
+    TriggerSettings,
+)
 
 # Agent numbers travel in 16 bits, and rounds in 32.
 MAX_AGENTS = 60_000
@@ -74,6 +80,16 @@ class Scenario(Section):
     def with_settings(self, changes: Mapping[str, Any]) -> Self:
         """A copy with dotted keys changed: `with_settings({"algorithm.tau0": 0})`."""
         return type(self)(**apply_changes(self.model_dump(exclude_unset=True), changes))
+
+    def unmet_conditions(self) -> list[str]:
+        """The conditions of the algorithm's guarantee that this scenario breaks."""
+        unmet = self.algorithm.unmet_conditions()
+        if isinstance(self.algorithm, PrimalDualSettings):
+            if not isinstance(self.trigger, AutoTrigger):
+                unmet.append("the theorems need Algorithm 1's own trigger")
+            if not isinstance(self.codec, AutoCodec | Float64Codec):
+                unmet.append("the theorems need exact messages")
+        return unmet
 
 
 def read_settings(path: Path) -> dict[str, Any]:

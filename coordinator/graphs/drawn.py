@@ -72,26 +72,29 @@ class RandomPairs(Topology):
 
 
 class RandomCycles(Topology):
-    """A directed graph: random permutations, each of weight 1/n, so W is doubly stochastic."""
+    """A directed graph in which each link has the probability, and W is doubly stochastic.
+
+    The agents stand round a ring in a random order. For each distance that is drawn, every agent
+    hears the one that far behind it.
+    """
 
     changing = directed = True
 
     def __init__(self, seed: int, agents: int, probability: float) -> None:
-        self._permutations = math.ceil(probability * (agents - 1))
-        super().__init__(agents, agents * self._permutations)
+        super().__init__(agents, agents * (agents - 1) * probability)
+        self._probability = probability
         self._stream = Stream(seed, "graph", agents)
 
     def draw(self, first_epoch: int, count: int) -> list[Graph]:
         return [self._graph(epoch) for epoch in range(first_epoch, first_epoch + count)]
 
     def _graph(self, epoch: int) -> Graph:
-        n, rows = self.agents, self._permutations
-        senders = self._stream.uniform(epoch * rows, rows).argsort(axis=1, kind="stable")
-        receivers = np.arange(n)
-        keys, repeats = np.unique(
-            (receivers * n + senders)[senders != receivers], return_counts=True
-        )
-        return Graph.from_keys(n, keys, repeats / n)
+        n = self.agents
+        places, chances = self._stream.uniform(2 * epoch, 2)
+        ring = places.argsort(kind="stable")
+        distances = 1 + np.flatnonzero(chances[1:] < self._probability)
+        keys = ring * n + ring[np.arange(n) - distances[:, None]]
+        return Graph.from_keys(n, np.sort(keys, axis=None), "uniform")
 
 
 class Geometric(Topology):

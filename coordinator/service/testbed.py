@@ -25,7 +25,7 @@ from coordinator.totals import Totals
 from coordinator.world import Turn, World
 from protocol import control
 from protocol.addresses import LOOPBACK, Address
-from protocol.errors import HushnetError, InputError, RunError
+from protocol.errors import HushnetError, InputError, RunError, StalledError
 from protocol.publication import encryption_overhead
 from protocol.security import Security
 from protocol.settings.faults import Fault
@@ -317,7 +317,9 @@ class Testbed:
             missing = (seat for seat in self.roster.seats if not seat.linked)
             if (self._ticks - began) * TICK > self.options.wait:
                 waited = f"{self.options.wait:g} s"
-                raise RunError(f"gave up after {waited} of waiting for {self.describe(missing)}")
+                raise StalledError(
+                    f"gave up after {waited} of waiting for {self.describe(missing)}"
+                )
             if self._ticks - noticed >= _TICKS_BETWEEN_NOTICES:
                 noticed = self._ticks
                 log.info("Waiting at %s for %s", self.switchboard.address, self.describe(missing))

@@ -20,7 +20,7 @@ from coordinator.store import EVENTS, FORMAT_VERSION, INPUTS, MANIFEST, SCENARIO
 from coordinator.store.growing import GrowingArray
 from coordinator.store.reader import Record
 from protocol.arrays import Arrays
-from protocol.errors import InputError, RunError
+from protocol.errors import InputError, StalledError
 from protocol.streams import checksum
 
 
@@ -119,7 +119,7 @@ class Writer:
             yield
         except OSError as error:
             self._broken = True
-            raise RunError(
+            raise StalledError(
                 f"cannot write to {self.path}: {error.strerror}. What was recorded is safe: "
                 f"make room, then continue with `hushnet resume {self.path}`"
             ) from None

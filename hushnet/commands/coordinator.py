@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from hushnet.commands import hosted, options, output
-from protocol.errors import InputError
+from protocol.errors import InputError, MismatchError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,19 +31,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> None:
     from coordinator.setting import Setting
     from hushnet.hosting import host
-    from hushnet.resuming import finish, unfinished_run
+    from hushnet.replaying import Replay
+    from hushnet.resuming import unfinished_run
 
     if arguments.runs and arguments.out:
         raise InputError("give --out or --runs, not both")
     setting = Setting.of(options.scenario_of(arguments))
     record = unfinished_run(arguments.runs, setting.scenario) if arguments.runs else None
-    out = record.path if record else arguments.out
+    start: Setting | Replay = setting
+    if record:
+        try:
+            start = Replay(record, check_rows=False)
+            print(f"Resuming {record.path} after round {record.rounds:,}", file=sys.stderr)
+        except MismatchError as error:
+            print(
+                f"Starting afresh, since {record.path} no longer replays: {error}", file=sys.stderr
+            )
+    out = start.record.path if isinstance(start, Replay) else arguments.out
     with (
         output.Summary(out, as_json=arguments.json, parent=arguments.runs) as summary,
         hosted.hosting(arguments, summary, setting.scenario.rounds, arguments.bind) as hosting,
     ):
-        if record:
-            print(f"Resuming {record.path} after round {record.rounds:,}", file=sys.stderr)
-            finish(record, hosting)
-        else:
-            host(setting, summary.path, hosting)
+        host(start, summary.path, hosting)
