@@ -14,8 +14,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
+import networkx as nx
 
+from benchmarks import tables
 from benchmarks.contenders import Settings, hushnet
 from benchmarks.measuring import NotMeasured, Program, finish
 from benchmarks.scoreboard import hardware, number, table_head, table_row
@@ -72,8 +73,8 @@ def simulate(settings: Settings, space: Workspace) -> Program:
 
 
 def call(code: str, size: Size, space: Workspace) -> Program:
-    prelude = f"path, scenario = sys.argv[1], hushnet.Scenario(**{size.settings})"
-    return python(f"{prelude}\n{code}", space.stored(size))
+    prelude = f"_, path, out = sys.argv\nscenario = hushnet.Scenario(**{size.settings})"
+    return python(f"{prelude}\n{code}", space.stored(size), space.folder / "out")
 
 
 def on_run(command: list[str], size: Size, space: Workspace) -> Program:
@@ -89,7 +90,9 @@ def resume(size: Size, space: Workspace) -> Program:
         f" progress=lambda t: t >= {size.rounds // 2} and os._exit(0))"
     )
     finish(python(die_halfway, run))
-    finish(python(f"assert 0 < hushnet.load(sys.argv[1]).rounds < {size.rounds}", run))
+    finish(
+        python(f"assert hushnet.load(sys.argv[1]).rounds < {size.rounds}, 'it ended too soon'", run)
+    )
     return hushnet("resume", run)
 
 
@@ -98,22 +101,18 @@ def sweep(seeds: int, size: Size, space: Workspace) -> Program:
     return hushnet("sweep", *grid, "--out", space.folder / "sweep", settings=size.settings)
 
 
+def study(name: str, options: list[str], space: Workspace) -> Program:
+    return hushnet(name, *options, "--out", space.folder / name)
+
+
 def table(rows: int, space: Workspace) -> Program:
-    """Least squares on ten columns of very different scales."""
-    rng = np.random.default_rng(0)
-    features = rng.standard_normal((rows, 10))
-    target = features.sum(axis=1) + rng.standard_normal(rows)
-    columns = np.column_stack([features * np.logspace(-2, 3, 10), target])
-    header = ",".join([*(f"sensor{k}" for k in range(10)), "load"])
     path = space.folder / "readings.csv"
-    np.savetxt(path, columns, fmt="%.6g", delimiter=",", header=header, comments="")
+    tables.table(rows).drop(columns="site").to_csv(path, index=False)
     problem = {"kind": "table", "path": json.dumps(str(path)), "target": "load"}
     return simulate({f"problem.{key}": value for key, value in problem.items()}, space)
 
 
 def network(suffix: str, nodes: int, space: Workspace) -> Program:
-    import networkx as nx
-
     graph = nx.random_regular_graph(6, nodes, seed=0)
     path = space.folder / f"network.{suffix}"
     if suffix == "graphml":
@@ -145,9 +144,22 @@ CALLS = [
     ("load", "hushnet.load(path).per_agent()"),
     ("load", "hushnet.load(path).frame()"),
 ]
-EXPORTS = ["npz", "mat", "csv", "parquet"]
+# These share their work with a command, so the small input shows what is left: their imports.
+SMALL_CALLS = [
+    ("export", "hushnet.export(path, out + '.npz')"),
+    ("replay", "hushnet.replay(path)"),
+    ("regret", "hushnet.regret(path)"),
+    ("report", "hushnet.report(path, out + '.html')"),
+    ("sweep", "hushnet.sweep(scenario, {'algorithm.tau0': [0, 400]}, 2, out)"),
+    ("run", "hushnet.run(scenario)"),
+]
+# WIDE cannot be exported whole: W alone would take 8 GB.
+ARRAYS = ["--arrays", "x,q,u,triggered,loss,violation,messages,bytes"]
 ON_RUNS = [
-    *(["export", f"{{folder}}/run.{suffix}"] for suffix in EXPORTS),
+    ["export", "{folder}/run.npz", *ARRAYS],
+    ["export", "{folder}/run.mat", *ARRAYS],
+    ["export", "{folder}/run.csv"],
+    ["export", "{folder}/run.parquet"],
     ["replay"],
     ["regret"],
     ["report", "--out", "{folder}/report.html"],
@@ -162,14 +174,27 @@ def cases(*, quick: bool) -> Iterator[Case]:
     for group, code in CALLS:
         for size in sizes:
             yield Case(group, f"`{code}`", str(size), partial(call, code, size))
+    for group, code in SMALL_CALLS:
+        yield Case(group, f"`{code}`", str(SMALL), partial(call, code, SMALL))
+    for size in [SMALL, LONG][:count]:
+        whole = partial(on_run, ["export", "{folder}/run.npz"], size)
+        yield Case("export", "`export run.npz`", str(size), whole)
     for command in ON_RUNS:
-        what = f"`{' '.join(command).replace('{folder}/', '')}`"
+        what = f"`{' '.join(command[:3]).replace('{folder}/', '')}`"
         for size in sizes:
             yield Case(command[0], what, str(size), partial(on_run, command, size))
-    for size in sizes:
-        yield Case("resume", "`resume`, from halfway", str(size), partial(resume, size))
+    # SMALL would be over before it could be interrupted.
+    for size in [Size(12, 30_000), LONG, WIDE][:count]:
+        yield Case("resume", "`resume`, from about halfway", str(size), partial(resume, size))
     for seeds, size in [(2, SMALL), (100, Size(100, 1000))][:count]:
         yield Case("sweep", "`sweep`", f"{3 * seeds} trials of {size}", partial(sweep, seeds, size))
+    studies = {
+        "reproduce": ["--agents=12", "--rounds=200", "--seeds=2"],
+        "compare": ["--set=agents=12", "--set=rounds=200", "--seeds=2"],
+    }
+    for name, small in studies.items():
+        for given, options in [("12 agents, 200 rounds, 2 seeds", small), ("defaults", [])][:count]:
+            yield Case(name, f"`{name}`", given, partial(study, name, options))
     for rows in [2_000, 1_000_000][:count]:
         yield Case("files", "`simulate` on a CSV table", f"{rows:,} rows", partial(table, rows))
     for suffix in ["edges", "graphml"]:
