@@ -187,6 +187,7 @@ def test_a_json_link_to_an_unknown_id_is_refused(saved):
         "name,x,y\na,0,0\nb,0.3,0.4\nc,2,0\n",
         "Y;X;Mote\n0;0;a\n0,4;0,3;b\n0;2;c\n",
         "Motes in the lab\n\nmote x y\na 0 0\nb 0.3 0.4\nc 2 0\n",
+        "Motes,,\nname,x,y\na,0,0\nb,0.3,0.4\nc,2,0\n",
         "a 0 0\nb 0.3 0.4\nc 2 0\n",
         "name,x,y,z\na,0,0,0\nb,0,0,0.5\nc,0,0,9\n",
     ],
@@ -208,6 +209,8 @@ def test_geographic_range_is_in_metres(saved):
 def test_range_needs_one_position_for_each_node(saved):
     with pytest.raises(InputError, match="none for 'b'"):
         read(saved("name,x,y\na,0,0\nb,,1\n"), range=1)
+    with pytest.raises(InputError, match="row of totals"):
+        read(saved("name,x,y\na,0,1\nb,2,1\nTotal,2,2\n"), range=1)
     with pytest.raises(InputError, match="has a position already"):
         read(saved("name,x,y\na,0,0\na,1,1\n"), range=1)
 

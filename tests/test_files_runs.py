@@ -10,8 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hushnet
 from coordinator.setting import Setting
-from hushnet import InputError, Scenario, simulate
-from hushnet.networkx_graphs import from_networkx
+from hushnet import InputError, Scenario, from_networkx, simulate
 
 TRUTH = {"pressure": 0.02, "humidity": -900.0, "heat": 6.0}
 

@@ -23,6 +23,7 @@ NUMBER = {
     for mark, group in GROUPING.items()
 }
 EXPONENT = re.compile(r"\d\.\d+e\+\d\d")
+TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):?")
 WHOLE = re.compile(r"(-?(?:0|[1-9]\d{0,30}))(?:\.0+)?")
 
 
@@ -117,6 +118,24 @@ def _not_a_number(sheet: Sheet, row: int, column: int, fault: str) -> InputError
     if "missing" in type(sheet.file).model_fields:
         advice += " If it stands for no reading, list it in missing = [...]."
     return sheet.error(row, column, f"{fault}. {advice}")
+
+
+def refuse_totals(sheet: Sheet, columns: Sequence[Array]) -> None:
+    """A spreadsheet's last row may sum up the others."""
+    last = len(sheet) - 1
+    labelled = any(
+        TOTAL.fullmatch(fold(cell)) and cell not in sheet.text(k)[-1000:-1].to_pylist()
+        for k, cell in enumerate(sheet.row(last))
+    )
+    sums = [(values[-1], np.nansum(values[:-1])) for values in columns]
+    adds_up = (
+        last > 3 and len(sums) > 1 and all(own and np.isclose(own, rest) for own, rest in sums)
+    )
+    if labelled or adds_up:
+        raise InputError(
+            f"{sheet.file.path.name}, line {sheet.lines[last]} looks like a row of totals. "
+            f"Leave it out with skip_lines = [{sheet.lines[last]}]."
+        )
 
 
 def read_names(sheet: Sheet, columns: Sequence[int]) -> tuple[list[str], Array]:

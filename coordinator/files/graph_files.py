@@ -5,13 +5,14 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import product
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
 import networkx as nx
 import numpy as np
 
-from coordinator.files.cells import WHOLE, holds_numbers, read_names, read_numbers
+from coordinator.files.cells import WHOLE, holds_numbers, read_names, read_numbers, refuse_totals
 from coordinator.files.link_sheet import end_columns, read_link_sheet
 from coordinator.files.network import DELIVERY, LATITUDE, LONGITUDE, Network, checked_ratios
 from coordinator.files.sheet import PARQUET, Sheet
@@ -20,6 +21,7 @@ from protocol.errors import InputError
 from protocol.settings.files import FileGraph
 
 NODE = ["name", "label", "node", "id", "site", "station"]
+AXES = [("x", "y"), *product(LONGITUDE, LATITUDE)]
 MOST_NODES = 1_000_000
 
 
@@ -44,7 +46,7 @@ def read_network(file: FileGraph) -> Network:
     elif file.range is None:
         network = _edge_list(file, read_link_sheet(file))
     else:
-        network = _positions(read_link_sheet(file))
+        network = _positions(read_link_sheet(file, AXES))
     return network if file.range is None else network.within(file.range)
 
 
@@ -159,6 +161,8 @@ def _positions(sheet: Sheet) -> Network:
         if len(names) < len(sheet):
             row = np.setdiff1d(np.arange(len(sheet)), order)[0]
             raise sheet.error(row, label, "has a position already.")
-    points = np.column_stack(read_numbers(sheet, axes))[order]
+    coordinates = read_numbers(sheet, axes)
+    refuse_totals(sheet, coordinates)
+    points = np.column_stack(coordinates)[order]
     geographic = axes[0] == sheet.find(LONGITUDE)
     return Network.from_links(names, [], False).placed(points, geographic)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pyarrow.compute as pc
 
 from coordinator.files.cells import holds_numbers, is_number
-from coordinator.files.network import DELIVERY, LATITUDE, LONGITUDE
+from coordinator.files.network import DELIVERY, LATITUDE
 from coordinator.files.sheet import PARQUET, Sheet, read_sheet
 from coordinator.files.text import extension, fold, listing, read_text
 from protocol.errors import InputError
@@ -29,8 +29,8 @@ LETTERS = [("i", "j"), ("u", "v"), ("x", "y")]  # these can just as well be node
 COMMENTS = re.compile(r"^[ \t]*[#%].*|[ \t]#(?:[ \t].*)?$", re.MULTILINE)
 
 
-def read_link_sheet(file: LinkFile) -> Sheet:
-    pairs = [*ENDS, *((east, north) for east in LONGITUDE for north in LATITUDE)]
+def read_link_sheet(file: LinkFile, pairs: Collection[tuple[str, str]] = ENDS) -> Sheet:
+    """A line with one of these pairs of names is a header, and so may the first row be."""
     if file.source and file.target:
         pairs = [(fold(file.source), fold(file.target))]
 
@@ -60,7 +60,7 @@ def _check_titles(sheet: Sheet) -> None:
     """What was passed over as a title must not be a link."""
     for line, cells in sheet.above:
         words = re.findall(r"[^\s,;|]+", " ".join(cells))
-        adjoins = len(cells) > 1 and line + 1 == sheet.lines[0]
+        adjoins = any(cells[1:]) and line + 1 == sheet.lines[0]
         if adjoins or (len(words) > 1 and _mentions(sheet, [*words[:2], *cells[:2]], 0)):
             raise InputError(
                 f"{sheet.file.path.name}, line {line} has {len(cells)} values and may be a title "

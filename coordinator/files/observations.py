@@ -11,6 +11,7 @@ from coordinator.files.cells import (
     read_classes,
     read_names,
     read_numbers,
+    refuse_totals,
 )
 from coordinator.files.sheet import Sheet, read_sheet
 from coordinator.files.text import fold, listing
@@ -19,7 +20,6 @@ from protocol.errors import InputError
 from protocol.settings.files import TableProblem
 
 LAGGED = re.compile(r"(.+?)\s*\[-(\d{1,9})\]")
-TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):?")
 NO_READING_CODES = [-99, -99.9, -99.99, -200, -999, -999.9, -9999, -99999, -32768]
 NO_READING_CODES += [999, 999.9, 9999, 9999.9, 99999, 32767, 65535]
 MOST_FEATURES = 500
@@ -128,7 +128,7 @@ def _read_columns(
     labelled = targets if table.loss == "logistic" else set()
     numeric = sorted((features | targets) - labelled)
     columns = dict(zip(numeric, read_numbers(sheet, numeric, table.missing or ()), strict=True))
-    _refuse_totals(sheet, columns)
+    refuse_totals(sheet, list(columns.values()))
     if table.missing is None:
         for column, values in columns.items():
             _refuse_codes(sheet, column, values)
@@ -140,23 +140,6 @@ def _read_columns(
         if absent.any() and table.on_missing == "error":
             raise sheet.error(int(absent.argmax()), column, 'is missing, and on_missing = "error".')
     return columns
-
-
-def _refuse_totals(sheet: Sheet, columns: dict[int, Array]) -> None:
-    last = len(sheet) - 1
-    labelled = any(
-        TOTAL.fullmatch(fold(cell)) and cell not in sheet.text(k)[-1000:-1].to_pylist()
-        for k, cell in enumerate(sheet.row(last))
-    )
-    sums = [(values[-1], np.nansum(values[:-1])) for values in columns.values()]
-    adds_up = (
-        last > 3 and len(sums) > 1 and all(own and np.isclose(own, rest) for own, rest in sums)
-    )
-    if labelled or adds_up:
-        raise InputError(
-            f"{sheet.file.path.name}, line {sheet.lines[last]} looks like a row of totals. "
-            f"Leave it out with skip_lines = [{sheet.lines[last]}]."
-        )
 
 
 def _refuse_codes(sheet: Sheet, column: int, values: Array) -> None:
