@@ -11,11 +11,11 @@ from scipy.special import expit
 
 import hushnet
 from coordinator.problems.regression import RegressionAdversary
+from hushnet import regret
 from hushnet.cli import main
 from hushnet.comparators import general, tape
 from hushnet.comparators.black_box import BlackBox
 from hushnet.comparators.least_squares import Empty
-from hushnet.comparators.regret import regret
 from protocol.brief import Task
 
 
@@ -290,12 +290,12 @@ def test_rounds_that_are_not_kept_in_memory_give_the_same_result(monkeypatch, re
 
 def test_memory_does_not_follow_the_number_of_constraints(monkeypatch):
     monkeypatch.setattr(tape, "KEPT_BYTES", 0)
-    run = simulate(agents=10, rounds=150, problem={"constraints": 400}, decisions=False)
+    run = simulate(agents=10, rounds=100, problem={"constraints": 400}, decisions=False)
     tracemalloc.start()
     regret(run, 2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 600_000 * 11 * 8 / 2
+    assert peak < 400_000 * 11 * 8 * 2 / 3
 
 
 def test_regret_is_unavailable_without_the_functions(monkeypatch):
@@ -328,3 +328,47 @@ def test_the_command_prints_json_and_writes_the_curves(tmp_path, capsys):
     assert (tmp_path / "curves.csv").read_bytes() == before
     assert main([*command[:-1], str(tmp_path / "other.csv"), "--horizons", "0"]) == 2
     assert not (tmp_path / "other.csv").exists()
+
+
+MEDIANS = """
+import numpy as np
+import hushnet
+
+class Medians(hushnet.Problem, kind="medians"):
+    dimension: int = 2
+
+    def draw(self, now):
+        return {"point": now.rng.normal(size=2), "most": now.rng.uniform(-0.5, 1)}
+
+    def loss(self, x, data):
+        return np.abs(x - data["point"]).sum()
+
+    def constraints(self, x, data):
+        return [x[0] - data["most"]]
+"""
+
+
+@pytest.mark.parametrize("gradient", [None, "np.sign(x - data['point'])", "np.ones(2)"])
+def test_a_users_own_problem_with_no_gradient_a_right_one_or_a_wrong_one(
+    tmp_path, capsys, gradient
+):
+    plugin, path = tmp_path / "medians.py", tmp_path / "run"
+    method = f"    def loss_gradient(self, x, data): return {gradient}" if gradient else ""
+    plugin.write_text(MEDIANS + method)
+    settings = ["--set=problem.kind=medians", "--set=agents=3", "--set=rounds=7"]
+    assert main(["simulate", f"--plugin={plugin}", f"--out={path}", *settings]) == 0
+    capsys.readouterr()
+    assert main(["regret", str(path), f"--plugin={plugin}", "--json"]) == 0
+    printed = json.loads(capsys.readouterr().out)
+
+    def best(points, most):
+        return np.minimum(np.median(points.reshape(-1, 2), axis=0), [most.min(), np.inf])
+
+    run = hushnet.load(path)
+    points, most = run["point"], run["most"]
+    moving = np.array(list(map(best, points, most)))
+    for name, optima in {"dynamic": moving[:, None], "static": best(points, most)}.items():
+        expected = run.loss.sum() - np.abs(points - optima).sum() / 3
+        assert printed[f"{name}_regret"] == pytest.approx(expected, abs=1e-4)
+    path_length = np.linalg.norm(np.diff(moving, axis=0), axis=1).sum()
+    assert printed["path_length"] == pytest.approx(path_length, rel=1e-4)

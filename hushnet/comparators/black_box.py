@@ -5,7 +5,8 @@ answer is only the start of a level method, which either confirms it or improves
 """
 
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -27,6 +28,20 @@ _DIFFERENCE = 3e-8
 # Slopes to the left and right that differ by more than this have a kink between them.
 _KINK = 1e-5
 _JITTER = 3e-6
+# SLSQP may try this many points beyond two for each step. At a kink it would try hundreds.
+_SPARE_TRIES = 12
+
+
+class _Stalled(Exception):
+    pass
+
+
+class Tangents(NamedTuple):
+    """Each output as slope·y + height near a point, and whether it is free of kinks there."""
+
+    slopes: Array
+    heights: Array
+    smooth: Array
 
 
 class Scaled:
@@ -38,12 +53,27 @@ class Scaled:
         probes = self._raw(self._star)
         sizes = np.abs(probes[1:] - probes[0]).mean(axis=0)
         self.sizes: Array = np.where(sizes > 0, sizes, np.where(probes[0], np.abs(probes[0]), 1.0))
+        self._last_values: tuple[bytes, Array] | None = None
+        self._last_tangents: tuple[Array, Tangents] | None = None
 
     def values(self, y: Array) -> Array:
-        return np.asarray(self._raw(y[None])[0] / self.sizes)
+        if self._last_values is None or self._last_values[0] != y.tobytes():
+            self._last_values = y.tobytes(), self._raw(y[None])[0] / self.sizes
+        return self._last_values[1]
 
-    def tangents(self, y: Array) -> tuple[Array, Array, Array]:
-        """Each output as slope·y + height near y, and whether it is free of kinks there."""
+    def rough_slopes(self, y: Array) -> Array:
+        """At half the cost of `tangents`. Steps go towards the origin, to stay in the box."""
+        steps = -np.copysign(_DIFFERENCE * max(np.abs(y).max(), 1.0), y)
+        changes = self._raw(y + np.diag(steps)) / self.sizes - self.values(y)
+        return np.ascontiguousarray(changes.T / steps)
+
+    def tangents(self, y: Array) -> Tangents:
+        if self._last_tangents:
+            # A tangent that touches here too is a tangent here, so linear functions cost little.
+            place, last = self._last_tangents
+            gaps = np.abs(last.slopes @ y + last.heights - self.values(y))
+            if last.smooth.all() and (gaps <= 1e-7 * lengths(y - place) + 1e-13).all():
+                return last
         step = _DIFFERENCE * max(np.abs(y).max(), 1.0)
         y = np.clip(y, step - self._reach, self._reach - step)
         values = self._raw(y + step * self._star) / self.sizes
@@ -52,7 +82,8 @@ class Scaled:
         rounding = 20 * np.spacing(np.abs(values[0])) / step
         bend = np.abs(right + left).max(axis=1)
         smooth = bend <= _KINK * np.maximum(lengths(slopes), 1) + rounding
-        return slopes, values[0] - slopes @ y, smooth
+        self._last_tangents = y, Tangents(slopes, values[0] - slopes @ y, smooth)
+        return self._last_tangents[1]
 
     def _raw(self, y: Array) -> Array:
         values = self._function(self._unit * y)
@@ -63,35 +94,48 @@ class Scaled:
 
 class BlackBox:
     def __init__(self, loss: Function, constraints: Function, task: Task) -> None:
-        def with_ball(points: Array) -> Array:
-            beyond = (lengths(points) - task.radius)[:, None]
-            return np.hstack((constraints(points), beyond))
-
         self._unit = min(task.radius, 1.0)
         self._reach = task.radius / self._unit
-        self._f, self._g = (
-            Scaled(function, task.dimension, self._unit, self._reach)
-            for function in (loss, with_ball if task.domain == "ball" else constraints)
+        functions = [loss, constraints]
+        if task.domain == "ball":
+            functions.append(lambda points: (lengths(points) - task.radius)[:, None])
+        self._f, *self._limits = (
+            Scaled(function, task.dimension, self._unit, self._reach) for function in functions
         )
         self._jitter = np.random.default_rng(0)
 
-    def guess(self, x: Array) -> Array:
-        f, g = self._f, self._g
+    def guess(self, x: Array, gradient: Callable[[Array], Array] | None = None) -> Array:
+        """The loss's gradient only saves time: `settle` does not rely on it."""
+        f, unit = self._f, self._unit
+        start = reached = x / unit
+        tries = _SPARE_TRIES
+
+        def loss(y: Array) -> float:
+            nonlocal tries
+            if (tries := tries - 1) < 0:
+                raise _Stalled
+            return self._loss(y)
+
+        def slope(y: Array) -> Array:
+            nonlocal tries, reached
+            tries, reached = tries + 2, y.copy()
+            return gradient(unit * y) * (unit / f.sizes) if gradient else f.rough_slopes(y)[0]
+
         settings: dict[str, Any] = {
             "method": "SLSQP",
-            "jac": lambda y: f.tangents(y)[0][0],
+            "jac": slope,
             "bounds": [(-self._reach, self._reach)] * len(x),
             "constraints": {
                 "type": "ineq",
-                "fun": lambda y: -g.values(y),
-                "jac": lambda y: -g.tangents(y)[0],
+                "fun": lambda y: -self._excesses(y),
+                "jac": lambda y: -np.vstack([g.tangents(y).slopes for g in self._limits]),
             },
             "options": {"ftol": 1e-13, "maxiter": 20 + 4 * len(x)},
         }
-        result = minimize(self._loss, x / self._unit, **settings)
+        with suppress(_Stalled):
+            reached = minimize(loss, start, **settings).x
         # A failed search can end anywhere.
-        best = min((result.x, x / self._unit), key=self._merit)
-        return np.asarray(self._unit * best)
+        return np.asarray(unit * min((start, reached), key=self._merit))
 
     def settle(self, x: Array) -> tuple[Array, float]:
         """The minimiser and the minimum, from a guess.
@@ -110,7 +154,7 @@ class BlackBox:
                 drop *= 1 if best == np.inf else 4
                 centre, best = trial, value
             losses = np.vstack((losses, self._cuts(self._f, trial)))
-            constraints = np.vstack((constraints, self._cuts(self._g, trial)))
+            constraints = np.vstack((constraints, *(self._cuts(g, trial) for g in self._limits)))
             allowed = box & _below(constraints, _TOLERANCE / 10)
             if best == np.inf:
                 trial = nearest(allowed, centre, self._reach)
@@ -127,8 +171,11 @@ class BlackBox:
     def _loss(self, y: Array) -> float:
         return float(self._f.values(y)[0])
 
+    def _excesses(self, y: Array) -> Array:
+        return np.concatenate([g.values(y) for g in self._limits])
+
     def _merit(self, y: Array) -> tuple[float, float]:
-        excess = self._g.values(y).max(initial=0.0)
+        excess = self._excesses(y).max(initial=0.0)
         return (excess if excess > _TOLERANCE else 0.0), self._loss(y)
 
     def _cuts(self, function: Scaled, y: Array) -> Array:

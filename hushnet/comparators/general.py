@@ -1,6 +1,6 @@
 """Comparators for users' own convex problems, from the values of their functions alone."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -10,13 +10,17 @@ from hushnet.comparators.region import largest
 from hushnet.comparators.tape import Tape, rounds_of
 from protocol.arrays import Array, Arrays
 from protocol.brief import Task
+from protocol.errors import InputError
 from protocol.families import build_family
+
+Rounds = Callable[[], Iterable[Arrays]]
 
 
 class GeneralSolver:
     def __init__(self, task: Task, agents: int, tape: Tape) -> None:
         self._task, self._agents, self._tape = task, agents, tape
-        self._family = build_family(task, range(agents))
+        self._family = build_family(task)
+        self._has_gradient = True
         # The static problem keeps only the rounds whose constraints have been found to matter.
         self._working: dict[int, Arrays] = {}
 
@@ -24,18 +28,20 @@ class GeneralSolver:
         problem = BlackBox(
             partial(self._loss, functions), partial(self._constraints, functions), self._task
         )
-        return problem.settle(problem.guess(near))
+        return problem.settle(self._guess(problem, near, lambda: [functions]))
 
     def static(self, horizon: int, near: Array) -> tuple[Array, float]:
         def loss(points: Array) -> Array:
             return np.asarray(sum(self._loss(each, points) for each in self._rounds(horizon)))
 
-        return self._over_rounds(horizon, loss, near)
+        return self._over_rounds(horizon, loss, near, lambda: self._rounds(horizon))
 
     def require_feasible(self, horizon: int, near: Array) -> None:
         self._over_rounds(horizon, lambda points: ((points - near) ** 2).sum(1)[:, None], near)
 
-    def _over_rounds(self, horizon: int, loss: Function, x: Array) -> tuple[Array, float]:
+    def _over_rounds(
+        self, horizon: int, loss: Function, x: Array, terms: Rounds | None = None
+    ) -> tuple[Array, float]:
         """Constraint generation: solve, look through all rounds for what that breaks, repeat."""
         working = dict(self._working)
 
@@ -45,13 +51,29 @@ class GeneralSolver:
 
         while True:
             problem = BlackBox(loss, constraints, self._task)
-            x = problem.guess(x)
+            x = self._guess(problem, x, terms) if terms else problem.guess(x)
             if self._add_broken(working, horizon, x):
                 continue
             x, value = problem.settle(x)
             if not self._add_broken(working, horizon, x):
                 self._working = working
                 return x, value
+
+    def _guess(self, problem: BlackBox, x: Array, terms: Rounds) -> Array:
+        """With the user's gradient of these rounds' losses, if there is one."""
+
+        def gradient(x: Array) -> Array:
+            shared = np.broadcast_to(x, (self._agents, len(x)))
+            return np.asarray(
+                sum(self._family.loss_gradient(each, shared).mean(axis=0) for each in terms())
+            )
+
+        if self._has_gradient:
+            try:
+                return problem.guess(x, gradient)
+            except InputError:
+                self._has_gradient = False
+        return problem.guess(x)
 
     def _add_broken(self, working: dict[int, Arrays], horizon: int, x: Array) -> bool:
         rounds = self._rounds(horizon)
