@@ -114,6 +114,7 @@ def test_the_answer_follows_the_figures():
     assert told(thrifty=(1, 10, 5.5))[0].startswith("Not for free")
     assert told(triggered=(40, 10, 5))[0].startswith("Yes: Algorithm 1 with a trigger")
     assert told(triggered=(95, 10, 5))[0].startswith("Not for free")
+    assert told(own=(2, 10, 5), thrifty=(3, 10, 5))[0].startswith("Yes: your scenario")
     assert told(never=(0, 10, 5))[0].startswith("There is no need to send")
     assert told(reference=(0, 10, 5))[0].startswith("No: this network has no links")
 

@@ -1,5 +1,6 @@
 """Whether triggering would pay, in words."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from hushnet.experiments.claims import HOLDS, verdict
@@ -13,18 +14,20 @@ from hushnet.experiments.contenders import (
     TRIGGERED,
     Contender,
     excess,
+    relevant_measures,
     shortfall,
 )
-from hushnet.experiments.sample import QUALITY, Sample
+from hushnet.experiments.sample import Sample
 
-_NAMES = {TRIGGERED: "Algorithm 1 with a trigger", THRIFTY: "thrifty"}
+_NAMES = {TRIGGERED: "Algorithm 1 with a trigger", THRIFTY: "thrifty", OWN: "your scenario"}
 # To pay is to save at least this share of the bytes.
 _WORTHWHILE = 0.1
+_NEAR = f"within {TOLERANCE:.0%} of always sending"
 
 
 def answer(contenders: Sequence[Contender]) -> list[str]:
     """The first sentence says yes or no."""
-    return list(_Answer(contenders).sentences())
+    return [text[0].upper() + text[1:] for text in _Answer(contenders).sentences()]
 
 
 def percent(share: float) -> str:
@@ -33,40 +36,58 @@ def percent(share: float) -> str:
 
 class _Answer:
     def __init__(self, contenders: Sequence[Contender]) -> None:
-        self._contenders = contenders
+        self._contenders, self._measures = contenders, relevant_measures(contenders)
         self._reference = self._of(REFERENCE)[0].sample
 
     def sentences(self) -> Iterator[str]:
         if not self._reference.mean("bytes"):
             yield "No: this network has no links, so there is no traffic to save."
             return
-        margin = f"within {TOLERANCE:.0%} of always sending"
         best = {family: self._best(self._of(family)) for family in _NAMES if self._of(family)}
-        winner = self._best(list(best.values()))
-        silent = self._of(NEVER)[0]
+        winner, silent = self._best(list(best.values())), self._of(NEVER)[0]
+        chosen = None
         if self._keeps(silent):
-            yield f"There is no need to send at all: agents that never do stay {margin}."
+            chosen = silent
+            yield f"There is no need to send: silence stays {_NEAR}, with {self._quality(silent)}."
         elif self._keeps(winner) and self._share(winner) <= 1 - _WORTHWHILE:
-            yield f"Yes: {self._name(winner)} stays {margin}, with {self._costs(winner)}."
+            chosen = winner
+            yield f"Yes: {_name(winner)} stays {_NEAR}, with {self._costs(winner)}."
         else:
-            yield f"Not for free: no trigger saves {_WORTHWHILE:.0%} and stays {margin}."
-        for family, one in best.items():
-            if one is not winner or not self._keeps(one) or self._keeps(silent):
-                how = "cheapest that does" if self._keeps(one) else "nearest, which does not"
-                yield f"For {_NAMES[family]}, the {how} ({one.detail}) has {self._costs(one)}."
-        clock = next(one for one in self._of(CLOCK) if one.detail == best[THRIFTY].detail)
-        yield _against_clock(best[THRIFTY], clock.sample)
+            yield f"Not for free: no trigger saves {_WORTHWHILE:.0%} and stays {_NEAR}."
+        if chosen and not self._surely_keeps(chosen):
+            yield f"That is on average: these seeds cannot rule out more than {TOLERANCE:.0%}."
+
+        for one in best.values():
+            if one is not chosen:
+                how = "stays within it" if self._keeps(one) else "misses it"
+                at_best = "" if one.family == OWN else "at best, "
+                yield f"{at_best}{_name(one)} {how}, with {self._costs(one)}."
+        yield from self._clock(best[THRIFTY], chosen)
+        if chosen is not silent:
+            yield f"Never sending has {self._quality(silent)}."
+
+    def _clock(self, thrifty: Contender, chosen: Contender | None) -> Iterator[str]:
+        clock = next(one for one in self._of(CLOCK) if one.detail == thrifty.detail)
+        gaps = [_clear_gap(clock.sample, thrifty.sample, measure) for measure in self._measures]
+        found = " and ".join(filter(None, gaps)) or "no clear difference"
+        yield f"Against {_name(thrifty)}, sending as often by the clock has {found}."
         cheapest = self._best(self._of(CLOCK))
-        if self._keeps(cheapest) and not self._keeps(silent) and self._beats(cheapest, winner):
-            yield f"The clock, with no trigger, stays {margin} with {self._costs(cheapest)}."
-        yield f"Never sending has {self._quality(silent)}."
-        yield f"Your own settings have {self._costs(self._of(OWN)[0])}."
+        to_beat = self._share(chosen) if chosen else 1
+        if self._keeps(cheapest) and self._share(cheapest) < (1 - _WORTHWHILE) * to_beat:
+            yield f"The clock beats every trigger: it stays {_NEAR} with {self._costs(cheapest)}."
 
     def _of(self, family: str) -> list[Contender]:
         return [one for one in self._contenders if one.family == family]
 
     def _keeps(self, one: Contender) -> bool:
         return shortfall(one.sample, self._reference) <= TOLERANCE
+
+    def _surely_keeps(self, one: Contender) -> bool:
+        reference = self._reference
+        return all(
+            one.sample.minus(reference, measure).high <= TOLERANCE * abs(reference.mean(measure))
+            for measure in self._measures
+        )
 
     def _share(self, one: Contender) -> float:
         return one.sample.mean("bytes") / self._reference.mean("bytes")
@@ -77,38 +98,25 @@ class _Answer:
             return min(keeping, key=self._share)
         return min(some, key=lambda one: shortfall(one.sample, self._reference))
 
-    def _beats(self, one: Contender, other: Contender) -> bool:
-        return not self._keeps(other) or self._share(one) <= (1 - _WORTHWHILE) * self._share(other)
-
-    def _name(self, one: Contender) -> str:
-        return f"{_NAMES[one.family]} ({one.detail})"
-
     def _costs(self, one: Contender) -> str:
-        return f"{percent(self._share(one))} of the bytes, {self._quality(one)}"
+        joint = ", " if len(self._measures) > 1 else " and "
+        return f"{percent(self._share(one))} of the bytes{joint}{self._quality(one)}"
 
     def _quality(self, one: Contender) -> str:
-        parts = []
-        for measure in QUALITY:
-            name, share = (
-                measure.removeprefix("average_"),
-                excess(one.sample, self._reference, measure),
-            )
-            amount = "" if abs(share) == float("inf") else f"{percent(abs(share))} "
-            direction = "more" if share > 0 else "less"
-            parts.append(f"{amount}{direction} {name}" if share else f"the same {name}")
-        return " and ".join(parts)
+        return " and ".join(_gap(one.sample, self._reference, m) for m in self._measures)
 
 
-def _against_clock(thrifty: Contender, clock: Sample) -> str:
-    parts = []
-    for measure in QUALITY:
-        gap, name = [clock[measure] - thrifty.sample[measure]], measure.removeprefix("average_")
-        amount = percent(abs(excess(clock, thrifty.sample, measure)))
-        if verdict(gap, 1) == HOLDS:
-            parts.append(f"{amount} more {name}")
-        elif verdict(gap, -1) == HOLDS:
-            parts.append(f"{amount} less {name}")
-        else:
-            parts.append(f"no clear difference in {name}")
-    both = " and ".join(parts)
-    return f"Against thrifty ({thrifty.detail}), sending as often by the clock has {both}."
+def _name(one: Contender) -> str:
+    return _NAMES[one.family] + (f" ({one.detail})" if one.detail else "")
+
+
+def _gap(one: Sample, other: Sample, measure: str) -> str:
+    name, share = measure.removeprefix("average_"), excess(one, other, measure)
+    amount = f"{percent(abs(share))} " if math.isfinite(share) else ""
+    return f"{amount}{'more' if share > 0 else 'less'} {name}" if share else f"the same {name}"
+
+
+def _clear_gap(one: Sample, other: Sample, measure: str) -> str | None:
+    differences = [one[measure] - other[measure]]
+    clear = HOLDS in (verdict(differences, 1), verdict(differences, -1))
+    return _gap(one, other, measure) if clear else None

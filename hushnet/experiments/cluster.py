@@ -26,6 +26,7 @@ class Cluster:
     def __init__(self, address: str, plugins: Plugins, code: str) -> None:
         self._plugins, self._code = plugins, code
         self._outposts: dict[frozenset[Path], str] = {}
+        self._pending: dict[Any, str] = {}
         try:
             self._client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -38,7 +39,7 @@ class Cluster:
             print("Waiting for the scheduler to have a worker.", file=sys.stderr, flush=True)
             client.wait_for_workers(1)
         name = self._outpost(path for trial, _ in jobs.values() for path in trial.inputs().values())
-        keys = {
+        keys = self._pending = {
             client.submit(_perform, name, trial, keep is not None, pure=False): key
             for key, (trial, keep) in jobs.items()
         }
@@ -60,7 +61,7 @@ class Cluster:
     def close(self) -> None:
         """Taking the outposts down also ends the trials that are still running."""
         with suppress(Exception):  # The scheduler may be gone.
-            self._client.cancel(list(self._client.futures))
+            self._client.cancel(list(self._pending))
             for name in self._outposts.values():
                 self._client.unregister_worker_plugin(name)
         self._client.close()

@@ -14,15 +14,18 @@ from hushnet.experiments.answer import answer, percent
 from hushnet.experiments.contenders import (
     NEVER,
     REFERENCE,
+    STEPS,
     TOLERANCE,
     Contender,
     Contest,
     excess,
+    relevant_measures,
     shortfall,
 )
 from hushnet.experiments.findings import Findings
 from hushnet.experiments.lab import Lab, PathLike
 from hushnet.experiments.sample import (
+    BARS,
     QUALITY,
     TITLES,
     Sample,
@@ -32,8 +35,7 @@ from hushnet.experiments.sample import (
     points,
     spans_decades,
 )
-from hushnet.experiments.statistics import CONFIDENCE
-from hushnet.experiments.tables import Rows, latex_table, text_table, with_margin
+from hushnet.experiments.tables import Rows, about_means, latex_table, text_table, with_margin
 from hushnet.simulator import ScenarioLike, as_scenario
 
 _TUNING_SEEDS = 2
@@ -66,17 +68,19 @@ def compare(
         "compare", [scenario], out, workers=workers, scheduler=scheduler, progress=progress
     ) as lab:
         contenders = Contest(lab, scenario, chosen, tuning).contenders()
-        reference = next(one.sample for one in contenders if one.family == REFERENCE)
+        tuned = next(one for one in contenders if one.family == REFERENCE)
+        reference = tuned.sample
         sentences, rows = answer(contenders), _rows(contenders, reference)
         lines = [
             *(textwrap.fill(sentence, 100) for sentence in sentences),
             "",
             *text_table(rows, left=2),
-            f"  Means over {len(chosen):,} seeds, under {scenario.network.delivery} delivery. "
-            f"± is a {CONFIDENCE:.0%} confidence interval.",
+            f"  {about_means(len(chosen))} Delivery is {scenario.network.delivery}.",
             f"  Percentages are against always sending; * stays within {TOLERANCE:.0%} of it in "
             f"both. Tuning used seeds {' and '.join(map(str, tuning))}.",
         ]
+        if tuned.changes["algorithm"]["alpha0"] in (STEPS[0], STEPS[-1]):
+            lines.append("  The best α0 is at one end of those tried, so a better one may exist.")
         return Comparison(
             "Would triggering pay?",
             "\n".join(lines),
@@ -119,13 +123,18 @@ def _chart(contenders: Sequence[Contender], reference: Sample) -> Chart:
     near = [one for one in contenders if shortfall(one.sample, reference) <= _CLOSE]
     views = {"": contenders}
     if 1 < len(near) < len(contenders):
-        views = {"All": contenders, f"Those within {_CLOSE:.0%} of always sending": near}
+        views = {
+            "Every contender": contenders,
+            f"Those within {_CLOSE:.0%} of always sending": near,
+        }
     charts = [
         _panel(some, reference, measure, title)
         for title, some in views.items()
-        for measure in QUALITY
+        for measure in relevant_measures(contenders)
     ]
-    return panels(charts, "Quality against traffic: lower and further left is better")
+    return panels(
+        charts, "Quality against traffic: lower and further left is better", subtitle=BARS
+    )
 
 
 def _panel(contenders: Sequence[Contender], reference: Sample, measure: str, title: str) -> Chart:
@@ -134,8 +143,9 @@ def _panel(contenders: Sequence[Contender], reference: Sample, measure: str, tit
     series = []
     for family in dict.fromkeys(one.family for one in contenders):
         samples = [one.sample for one in contenders if one.family == family]
+        samples.sort(key=lambda one: one.mean("bytes"))
         if family == NEVER:  # Zero has no place on a logarithmic axis, so this is a level.
-            series.append(Series(family, span, [samples[0].mean(measure)] * 2))
+            series.append(Series(f"{family} (0 bytes)", span, [samples[0].mean(measure)] * 2))
         else:
             series.append(points(family, [one.mean("bytes") for one in samples], samples, measure))
     limit = reference.mean(measure) + TOLERANCE * abs(reference.mean(measure))

@@ -48,6 +48,12 @@ def shortfall(one: Sample, reference: Sample) -> float:
     return max(excess(one, reference, measure) for measure in QUALITY)
 
 
+def relevant_measures(contenders: Sequence[Contender]) -> Sequence[str]:
+    """Violation is left out where there never is any."""
+    violated = any(one.sample.mean("average_violation") for one in contenders)
+    return QUALITY if violated else QUALITY[:1]
+
+
 @dataclass
 class Contest:
     lab: Lab

@@ -9,7 +9,7 @@ import pandas as pd
 
 from coordinator.charts import Axis, Chart, Series, lines, panels
 from hushnet.experiments.lab import Lab
-from hushnet.experiments.sample import sample
+from hushnet.experiments.sample import BANDS, sample
 from hushnet.experiments.statistics import Estimate, band, estimate
 from hushnet.experiments.tables import Rows, number, with_margin
 from hushnet.experiments.trial import Trial
@@ -124,7 +124,7 @@ class Growth:
             )
             for quantity, title in zip(Exponents._fields, _TITLES, strict=True)
         ]
-        return panels(charts, "Growth with T under each schedule", columns=3)
+        return panels(charts, "Growth with T under each schedule", subtitle=BANDS, columns=3)
 
     def _fits(self, name: str) -> Iterator[tuple[str, Estimate, float]]:
         limits = bounds(PrimalDualSettings(**SCHEDULES[name]), self.path.mean)

@@ -83,7 +83,12 @@ class Witness:
 
     def __init__(self, ignored: Iterable[Path]) -> None:
         libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), *_SYSTEM]
-        roots = [*libraries, site.getusersitepackages(), *_package_folders(), *ignored]
+        roots: list[str | Path] = [
+            *libraries,
+            site.getusersitepackages(),
+            *_package_folders(),
+            *ignored,
+        ]
         self._ignored = [Path(root).resolve() for root in roots]
         self._opened: set[str] = set()
         self._seen: dict[str, str | None] = {}

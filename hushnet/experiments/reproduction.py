@@ -11,9 +11,26 @@ from hushnet.experiments.claims import NAMES, THRESHOLDS, Claim, judge
 from hushnet.experiments.findings import Findings
 from hushnet.experiments.growth import FIT_SPAN, Growth
 from hushnet.experiments.lab import Lab, PathLike
-from hushnet.experiments.sample import QUALITY, TITLES, Sample, Seeds, axis, list_seeds, sample
-from hushnet.experiments.statistics import CONFIDENCE
-from hushnet.experiments.tables import Rows, beside, column, latex_table, text_table, with_margin
+from hushnet.experiments.sample import (
+    BANDS,
+    QUALITY,
+    TITLES,
+    Sample,
+    Seeds,
+    axis,
+    list_seeds,
+    sample,
+)
+from hushnet.experiments.tables import (
+    Rows,
+    about_means,
+    beside,
+    column,
+    counted,
+    latex_table,
+    text_table,
+    with_margin,
+)
 from hushnet.experiments.trial import Trial
 from protocol.scenario import Scenario
 
@@ -63,8 +80,8 @@ def reproduce(
         claims = list(judge({case[:2]: one for case, one in samples.items() if case[2] == _EXACT}))
         rows = _rows(samples)
         return Reproduction(
-            f"The paper's example: {agents:,} agents, {rounds:,} rounds, {len(chosen):,} seeds",
-            "\n".join(_text(rows, claims, growth)),
+            f"The paper's example: {counted(agents, 'agent')}, {counted(rounds, 'round')}",
+            "\n".join([about_means(len(chosen)), *_text(rows, claims, growth)]),
             {"table": _frame(samples), "claims": pd.DataFrame(claims), "growth": growth.frame()},
             latex_table(rows, left=3),
             {**_charts(samples), "growth": growth.chart()},
@@ -87,7 +104,6 @@ def _frame(samples: Samples) -> pd.DataFrame:
 
 
 def _text(rows: Rows, claims: list[Claim], growth: Growth) -> Iterator[str]:
-    yield f"Means over seeds; ± is a {CONFIDENCE:.0%} confidence interval."
     yield from text_table(rows, left=3)
     yield "  Gradient feedback is full information: the paper's comparison, its reference [8]."
     yield ""
@@ -99,7 +115,7 @@ def _text(rows: Rows, claims: list[Claim], growth: Growth) -> Iterator[str]:
     end = growth.horizons[-1]
     yield (
         f"Powers of T, fitted from T = {max(1, end // FIT_SPAN):,} to {end:,} "
-        f"on {len(growth.path_length)} seeds, beside each bound's."
+        f"on {counted(len(growth.path_length), 'seed')}, beside each bound's."
     )
     yield from text_table(growth.rows())
     yield f"  The dynamic bounds take the path length's fitted power, {with_margin(growth.path)}."
@@ -121,10 +137,10 @@ def _charts(samples: Samples) -> dict[str, Chart]:
     for number, measure in enumerate(_MEASURES[:3], 2):
         both = [panel(measure, f, _EXACT, name, shared(measure)) for f, name in NAMES.items()]
         title = f"Fig. {number}. {TITLES[measure]} up to round T, under {_EXACT} delivery"
-        charts[f"fig{number}"] = panels(both, title)
+        charts[f"fig{number}"] = panels(both, title, subtitle=BANDS)
     sent = [
         panel("bytes", feedback, delivery, f"{name}, {delivery} delivery", shared("bytes"))
         for delivery in _DELIVERIES
         for feedback, name in NAMES.items()
     ]
-    return {**charts, "bytes": panels(sent, "Bytes sent between agents up to round T")}
+    return {**charts, "bytes": panels(sent, "Bytes sent up to round T", subtitle=BANDS)}

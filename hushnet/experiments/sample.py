@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from coordinator.charts import Axis, Series
 from hushnet.experiments.lab import MAX_TRIALS, Lab
-from hushnet.experiments.statistics import Estimate, band, estimate
+from hushnet.experiments.statistics import CONFIDENCE, Estimate, band, estimate
 from hushnet.experiments.trial import Outcome, Trial
 from protocol.arrays import Array
 from protocol.errors import InputError
@@ -29,6 +29,8 @@ TITLES = {
     "static_regret": "Static regret",
     "path_length": "Path length",
 }
+BANDS = "Lines are means, and bands span the seeds"
+BARS = f"Bars are {CONFIDENCE:.0%} confidence intervals over seeds"
 QUALITY = ("average_loss", "average_violation")
 
 

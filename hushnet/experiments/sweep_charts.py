@@ -7,7 +7,7 @@ import numpy as np
 
 from coordinator.charts import Axis, Chart, Series, lines, panels, scatter
 from hushnet.experiments.grid import Cell, Grid
-from hushnet.experiments.sample import QUALITY, Sample, axis, points, spans_decades
+from hushnet.experiments.sample import BANDS, BARS, QUALITY, Sample, axis, points, spans_decades
 
 # A legend with more entries than this cannot be read.
 _MOST_SERIES = 14
@@ -53,9 +53,13 @@ def sweep_charts(grid: Grid, samples: dict[Cell, Sample], shown: Sequence[str]) 
     title = "Quality against traffic"
     if key and len(samples) <= _MOST_LABELS:
         title += f", by {key}"
-    charts = {"tradeoff": panels([tradeoff(measure) for measure in QUALITY], title)}
+    charts = {"tradeoff": panels([tradeoff(measure) for measure in QUALITY], title, subtitle=BARS)}
     if key:
-        charts["measures"] = panels([against(key, m) for m in shown], f"The effect of {key}")
+        charts["measures"] = panels(
+            [against(key, m) for m in shown], f"The effect of {key}", subtitle=BARS
+        )
     if len(samples) <= _MOST_SERIES:
-        charts["curves"] = panels([in_time(m) for m in shown], "From round 1 to each round")
+        charts["curves"] = panels(
+            [in_time(m) for m in shown], "From round 1 to each round", subtitle=BANDS
+        )
     return charts

@@ -12,9 +12,17 @@ from hushnet.experiments.findings import Findings
 from hushnet.experiments.grid import Cell, Grid, as_text
 from hushnet.experiments.lab import Lab, PathLike
 from hushnet.experiments.sample import TITLES, Sample, Seeds, list_seeds, sample
-from hushnet.experiments.statistics import CONFIDENCE, Estimate
+from hushnet.experiments.statistics import Estimate
 from hushnet.experiments.sweep_charts import sweep_charts
-from hushnet.experiments.tables import Rows, beside, column, latex_table, text_table
+from hushnet.experiments.tables import (
+    Rows,
+    about_means,
+    beside,
+    column,
+    counted,
+    latex_table,
+    text_table,
+)
 from hushnet.experiments.trial import Settings, Trial
 from hushnet.simulator import ScenarioLike, as_scenario
 from hushnet.summary_text import printable
@@ -116,10 +124,7 @@ class _Results:
     def findings(self, baseline: Mapping[str, Any] | None) -> Sweep:
         left = len(self.grid.keys)
         means, differences = self._means(), self._differences()
-        interval = f"± is a {CONFIDENCE:.0%} confidence interval"
-        if len(self.seeds) == 1:
-            interval = "one seed gives no confidence interval"
-        lines = [f"Means over seeds; {interval}.", *text_table(means, left)]
+        lines = [about_means(len(self.seeds)), *text_table(means, left)]
         latex = latex_table(means, left)
         if differences[1:]:
             named = ", ".join(f"{k} = {as_text(v)}" for k, v in (baseline or {}).items())
@@ -129,7 +134,7 @@ class _Results:
             latex += "\n" + latex_table(differences, left)
         finished = {cell: one for cell, one in self.samples.items() if len(one.curves("round"))}
         return Sweep(
-            f"Sweep: {_count(len(self.samples), 'setting')}, {_count(len(self.seeds), 'seed')}",
+            f"Sweep: {counted(len(self.samples), 'setting')}, {counted(len(self.seeds), 'seed')}",
             "\n".join(lines),
             {"table": pd.DataFrame(self._tidy()), "trials": pd.DataFrame(self._trials())},
             latex,
@@ -195,7 +200,3 @@ class _Results:
                     **outcome.figures,
                     **notes,
                 }
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

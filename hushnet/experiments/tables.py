@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 from rich.cells import cell_len
 
-from hushnet.experiments.statistics import Estimate
+from hushnet.experiments.statistics import CONFIDENCE, Estimate
 from hushnet.summary_text import printable
 
 Rows = Sequence[Sequence[str]]
@@ -32,6 +32,16 @@ _LATEX = str.maketrans(
     }
 )
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def about_means(seeds: int) -> str:
+    if seeds == 1:
+        return "One seed, which gives no confidence interval."
+    return f"Means over {seeds:,} seeds; ± is a {CONFIDENCE:.0%} confidence interval."
 
 
 def with_margin(found: Estimate, decimals: int | None = None, *, signed: bool = False) -> str:
