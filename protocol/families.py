@@ -16,7 +16,7 @@ from protocol.told import Told
 WHOSE = "_whose"
 
 
-def build_family(task: Task, agents: range | None = None) -> Family:
+def build_family(task: Task) -> Family:
     if task.model is not None:
         return task.model
     return OwnFamily(task.own, task.constraints) if isinstance(task.own, Problem) else Told()

@@ -19,6 +19,7 @@ Socket: TypeAlias = "zmq.Socket[bytes]"
 
 NOBLOCK = int(zmq.NOBLOCK)
 
+_DOMAIN = "hushnet"
 _OPTIONS = {
     # The default would hang on exit.
     zmq.LINGER: 0,
@@ -46,7 +47,7 @@ class Sockets:
 
             # Without an authenticator, a CURVE server admits any key.
             self._authenticator = ThreadAuthenticator(self._context)
-            self._authenticator.configure_curve_callback(credentials_provider=security)
+            self._authenticator.configure_curve_callback(_DOMAIN, security)
             self._authenticator.start()
 
     def server(self, kind: int, address: Address, largest: int) -> tuple[Socket, Address]:
@@ -55,7 +56,7 @@ class Sockets:
         socket = self._open(kind, largest)
         if self._security.secret:
             socket.curve_secretkey, socket.curve_server = self._security.secret, True
-            socket.zap_domain = b"hushnet"
+            socket.zap_domain = _DOMAIN.encode()
         try:
             socket.bind(f"tcp://{address.numeric().host}:{address.port or '*'}")
         except zmq.ZMQError as error:

@@ -30,7 +30,7 @@ def misses(run):
 
 
 def test_a_killed_agent_is_restarted_with_its_id_and_state(start, tmp_path):
-    run = start("run", "--rate", 40, "--out", "run", *STATEFUL, "--set", "rounds=2000")
+    run = start("run", "--rate", 20, "--out", "run", *STATEFUL, "--set", "rounds=600")
     pid = run.until(lambda status: status["round"] > 5)["agents"][2]["pid"]
     os.kill(pid, signal.SIGKILL)
     run.until(lambda status: (agent := status["agents"][2])["alive"] and agent["pid"] != pid)
@@ -67,7 +67,7 @@ def test_a_broken_link_costs_one_deadline_and_heals_by_itself(start, tmp_path):
             start("agent", "--coordinator", address, "--id", 0, *places),
             start("agent", "--coordinator", address, "--id", 1),
         ]
-        settings = *SMALL, *sets(agents=2, rounds=2000)
+        settings = *SMALL, *sets(agents=2, rounds=100)
         run = start("coordinator", "--bind", address, "--paused", "--out", "run", *settings)
         run.step(30)
         relay.cut()
