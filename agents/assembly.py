@@ -25,7 +25,7 @@ def build_algorithm(brief: Brief, agents: range, broadcaster: Broadcaster) -> Al
         case PrimalDualSettings() as settings:
             return PrimalDual(settings, brief, broadcaster)
         case ThriftySettings() as settings:
-            return Thrifty(settings, brief, broadcaster)
+            return Thrifty(settings, brief, agents, broadcaster)
         case plugins.Algorithm() as rule:
             return OwnAlgorithm(rule, brief, agents, broadcaster)
     raise NotImplementedError(brief.algorithm.kind)
