@@ -37,9 +37,12 @@ class Broadcaster:
         if self._longest_silence is not None:
             triggered = triggered | (state["silence"] >= self._longest_silence)
             changes["silence"] = np.where(triggered, 0, state["silence"] + 1)
+        changes["triggered"] = triggered
+        if not self.codec.exact and not triggered.any():
+            # A lone agent is silent in most rounds, and then has nothing to encode.
+            return changes | {key: state[key] for key in ("broadcast", "unencoded", "payload_size")}
         decoded, size = self.codec.round_trip(proposal.value)
         rows = triggered[:, None]
-        changes["triggered"] = triggered
         changes["broadcast"] = np.where(rows, decoded, state["broadcast"])
         if not self.codec.exact:
             changes["unencoded"] = np.where(rows, proposal.value, state["unencoded"])

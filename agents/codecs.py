@@ -71,7 +71,7 @@ class Floats(FixedSizeCodec):
 
 
 class Quantised(FixedSizeCodec):
-    """The largest magnitude as a bfloat16, then each number as the nearest of 2**bits − 1 levels."""
+    """A bfloat16 scale, then each number as the nearest of 2**bits − 1 evenly spaced levels."""
 
     def __init__(self, bits: int) -> None:
         self._bits = bits

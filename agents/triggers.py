@@ -1,6 +1,7 @@
 """Triggers: whether a new value is worth a message."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -19,6 +20,8 @@ class Proposal:
     value: Array
     # The algorithm's τ for that round.
     threshold: float
+    # How much each agent has to tell, if the algorithm knows better than ‖value − x̂‖.
+    news: Array | None = None
 
 
 class Trigger:
@@ -53,33 +56,84 @@ class Clock(Trigger):
         return due, {"clock": clock - due}
 
 
-@dataclass
-class Budget(Trigger):
-    settings: BudgetTrigger
-
-    def start(self, agents: range) -> State:
-        return {"credit": np.full(len(agents), -1.0), "threshold": np.zeros(len(agents))}
-
-    def check(self, state: State, proposal: Proposal) -> tuple[Array, State]:
-        settings, size = self.settings, message_size(state["payload_size"])
-        share = (
-            settings.share or 0.0098 * message_size(np.array(8 * proposal.value.shape[1])) / size
-        )
-        if settings.bytes:
-            share = settings.bytes / size / np.maximum(np.diff(proposal.now.inbox.links.starts), 1)
-        news = lengths(proposal.value - state["broadcast"])
-        credit = np.minimum(state["credit"] + share, settings.burst)
-        early = proposal.now.t < settings.burst
-        due = early | ((credit >= 1) & (news * credit >= 2 * state["threshold"]))
-        threshold = state["threshold"] + share * (news - state["threshold"])
-        return due, {"credit": credit - due, "threshold": threshold}
-
-
 class Never(Trigger):
     speaks_first = False
 
     def check(self, state: State, proposal: Proposal) -> tuple[Array, State]:
         return np.zeros(len(proposal.value), bool), {}
+
+
+class Budget(Trigger):
+    """Speak when the news is large for this agent and its credit is ample.
+
+    Credit is counted in broadcasts. The threshold is the agent's usual news, divided by its
+    credit, so it has the units of the news and falls until the budget is being spent.
+    """
+
+    # The credit at which ordinary news is sent. With less, only larger news is.
+    RESERVE = 2.3
+    # The burst is lent over the first few rounds, and repaid with this part of the budget.
+    LENDING_ROUNDS = 3
+    REPAYMENT = 1 / 3
+
+    def __init__(self, settings: BudgetTrigger) -> None:
+        self._settings = settings
+
+    def start(self, agents: range) -> State:
+        zeros, ones = np.zeros(len(agents)), np.ones(len(agents))
+        if self._settings.bytes is None:
+            return {"usual_news": zeros, "spent": ones}
+        return {"usual_news": zeros, "spent": zeros, "bytes_sent": zeros, "broadcasts": ones}
+
+    def check(self, state: State, proposal: Proposal) -> tuple[Array, State]:
+        settings, now = self._settings, proposal.now
+        if settings.bytes is None:
+            share = settings.share or _hundredth(proposal.value.shape[1], state["payload_size"])
+            due, usual, spent = self._decide(state, proposal, share, state["spent"])
+            return due, {"usual_news": usual, "spent": spent + due}
+
+        # A broadcast's audience is not known when it is decided, so its bytes are charged as they
+        # leave, and the next one is expected to cost the mean so far.
+        size = message_size(state["payload_size"])
+        charge = size * now.inbox.messages_sent()
+        sent = state["bytes_sent"] + charge
+        price = np.maximum(sent / state["broadcasts"], size)
+        due, usual, spent = self._decide(
+            state, proposal, settings.bytes / price, (state["spent"] + charge) / price
+        )
+        return due, {
+            "usual_news": usual,
+            "spent": spent * price,
+            "bytes_sent": sent,
+            "broadcasts": state["broadcasts"] + due,
+        }
+
+    def _decide(
+        self, state: State, proposal: Proposal, share: Array | float, spent: Array
+    ) -> tuple[Array, Array, Array]:
+        """Who speaks, the usual news, and `spent` with any savings beyond the burst forfeited."""
+        t, burst, news = proposal.now.t, self._settings.burst, proposal.news
+        if news is None:
+            news = lengths(proposal.value - state["broadcast"])
+        usual = state["usual_news"]
+        usual = usual + np.minimum(np.maximum(share, 1 / t), 1.0) * (news - usual)
+        earned = share * (t + 1)
+        lent = 1 + (burst - 1) * t / (t + self.LENDING_ROUNDS)
+        allowed = earned + np.maximum(lent - self.REPAYMENT * earned, 0.0)
+        credit = np.minimum(allowed - spent, burst)
+        due = (credit >= 1) & (news * credit >= self.RESERVE * usual) | (credit == burst)
+        return due, usual, allowed - credit
+
+
+def _hundredth(width: int, payload_size: Array) -> Array:
+    """The share of the rounds that costs just under 1/100 of always sending float64."""
+    share: Array = 0.0099 * _uncompressed_size(width) / message_size(payload_size)
+    return share
+
+
+@cache
+def _uncompressed_size(width: int) -> int:
+    return int(message_size(np.array(8 * width)))
 
 
 def build_trigger(settings: TriggerSettings) -> Trigger:

@@ -32,8 +32,6 @@ class BudgetTrigger(TriggerSettings, kind="budget"):
     def _check_budget(self) -> Self:
         if self.share is not None and self.bytes is not None:
             raise ValueError("a budget is either a share or bytes, not both")
-        if self.longest_silence is not None:
-            raise ValueError("longest_silence could overspend a budget; raise the budget instead")
         return self
 
 
