@@ -13,6 +13,8 @@ x-image: &image
 x-environment: &environment
   HUSHNET_MESH: ${HUSHNET_AGENTS:-100}
   HUSHNET_PLUGINS: ${HUSHNET_PLUGINS:-}
+  # Passed on if the host sets it, so that containers and host give the same last bits.
+  OPENBLAS_CORETYPE:
 
 x-files: &files
   type: bind
@@ -48,7 +50,7 @@ services:
       HUSHNET_SET: ${HUSHNET_SET:-}
       HUSHNET_RATE: ${HUSHNET_RATE-2}
       HUSHNET_OPTIONS: ${HUSHNET_OPTIONS:-}
-      HUSHNET_URL: http://127.0.0.1:${HUSHNET_PORT:-8000}
+      HUSHNET_PUBLIC_URL: http://127.0.0.1:${HUSHNET_PORT:-8000}
     volumes:
       - *files
       - ${HUSHNET_RUNS:-./runs}:/runs

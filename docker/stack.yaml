@@ -20,6 +20,7 @@ services:
       --give-up ${HUSHNET_GIVE_UP:-600}
     environment:
       HUSHNET_PLUGINS: ${HUSHNET_PLUGINS:-}
+      OPENBLAS_CORETYPE:
     secrets: [hushnet_key]
     volumes: [*tmp]
     networks: [mesh]
@@ -35,9 +36,11 @@ services:
       --key /run/secrets/hushnet_key --agents-per-process ${HUSHNET_AGENTS_PER_CONTAINER:-5}
     environment:
       HUSHNET_PLUGINS: ${HUSHNET_PLUGINS:-}
+      OPENBLAS_CORETYPE:
       HUSHNET_SCENARIO: ${HUSHNET_SCENARIO:-}
       HUSHNET_SET: ${HUSHNET_SET:-}
       HUSHNET_RATE: ${HUSHNET_RATE:-}
+      HUSHNET_PUBLIC_URL: http://${HUSHNET_NODE}:${HUSHNET_PORT:-8000}
     secrets: [hushnet_key, hushnet_token]
     volumes:
       - *tmp
