@@ -43,13 +43,13 @@ def bounds(settings: PrimalDualSettings, path: float) -> Exponents:
         decay = settings.theta3 if settings.tau0 else np.inf
         static = max(1 - step, dual, 1 + step - decay, step)
         violation = max(1 - step / 2, 1 - dual / 2, 1 - min(decay, 1) / 2)
-        return Exponents(static, max(static, step + path), violation)
+        return Exponents(static, np.maximum(static, step + path), violation)
     decays = {"theorem1": settings.theta3, "corollary1": settings.theta, "corollary2": np.inf}
     psi = max(0, 1 - decays[settings.schedule])  # Ψ_T grows as T to this power.
     static = max(settings.kappa, (1 + psi) / 2)
     violation = max(1 - settings.kappa / 2, (3 + psi) / 4)
     # P_T stands outside the root, as in (13) and in the proof of Theorem 1.
-    return Exponents(static, max(static, (1 - psi) / 2 + path), violation)
+    return Exponents(static, np.maximum(static, (1 - psi) / 2 + path), violation)
 
 
 def fit(horizons: Array, curves: Array) -> Estimate:

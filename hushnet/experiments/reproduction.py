@@ -121,7 +121,7 @@ def _text(rows: Rows, claims: list[Claim], growth: Growth) -> Iterator[str]:
     yield f"  The dynamic bounds take the path length's fitted power, {with_margin(growth.path)}."
     yield "  ! is above the bound's power. A finite run can neither prove nor refute an O(·) bound."
     if growth.frame()["exponent"].isna().any():
-        yield "  none: the quantity is not positive throughout, so no power fits it."
+        yield "  none: no power fits, since the quantity is not positive or the run is too short."
 
 
 def _charts(samples: Samples) -> dict[str, Chart]:
