@@ -15,7 +15,8 @@ from hushnet.reporting.subject import Subject
 
 def record(sent):
     arrays = {"bytes": sent, "alive": np.ones(sent.shape, bool), "total_bytes": sent.sum(axis=1)}
-    return SimpleNamespace(rounds=len(sent), arrays=arrays, settings={"agents": sent.shape[1]})
+    about = {"settings": {"agents": sent.shape[1]}, "manifest": {"estimated_metrics": False}}
+    return SimpleNamespace(rounds=len(sent), arrays=arrays, **about)
 
 
 def pixels(chart):
@@ -36,6 +37,14 @@ def test_bins_are_the_same_however_the_rounds_arrive(first):
         np.testing.assert_allclose(timeline.means("bytes"), [b.mean(axis=0) for b in bins])
         np.testing.assert_equal(timeline.greatest("bytes"), [b.max(axis=0) for b in bins])
         np.testing.assert_equal(timeline.least("total_bytes"), [b.sum(axis=1).min() for b in bins])
+
+
+def test_a_measure_is_averaged_over_the_rounds_that_have_it():
+    source = record(np.ones((6, 1)))
+    source.arrays["error"] = np.array([np.nan, 4, np.nan, np.nan, 1, 3])
+    timeline = Timeline(4, measures=["error"])
+    timeline.extend(source)
+    np.testing.assert_equal(timeline.means("error"), [4, np.nan, 2])
 
 
 def test_one_burst_among_thousands_of_agents_and_rounds_is_the_darkest_cell():

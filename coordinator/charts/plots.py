@@ -21,8 +21,8 @@ _LABEL_ROOM = 0.15
 
 # Shapes and dashes repeat what colours say, for print in grey.
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
-_SOLID, _REFERENCE = [1, 0], [5, 4]
-_DASHES = (_SOLID, [8, 2], [2, 2], [8, 2, 2, 2])
+_SOLID, _REFERENCE = [1, 0], [4, 5]
+_DASHES = (_SOLID, [8, 4], [1, 3], [8, 4, 1, 4])
 
 
 @dataclass(frozen=True)
@@ -250,7 +250,7 @@ _BY_NAME = {"field": "name", "type": "nominal"}
 
 
 def _line(across: Chart, up: Chart, clip: bool) -> Chart:
-    mark = {"type": "line", "strokeWidth": 1.5, "strokeJoin": "round", "order": False, "clip": clip}
+    mark = {"type": "line", "strokeWidth": 1.5, "order": False, "clip": clip}
     encoding = {"x": across, "y": up, "color": _BY_NAME, "strokeDash": _BY_NAME}
     return {"mark": mark, "encoding": encoding}
 

@@ -45,5 +45,7 @@ CONFIG = {
         "labelLimit": 320,
         "columnPadding": 14,
     },
+    # A round cap also shows a line of one point.
+    "line": {"strokeJoin": "round", "strokeCap": "round"},
     "concat": {"spacing": 24},
 }

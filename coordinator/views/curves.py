@@ -44,8 +44,21 @@ def quality(
         return None
     series = [_banded(label, run, name) for label, run in runs.items()]
     title, unit = QUALITIES[name]
+    title += _caveat(runs, name)
     axis = Axis(unit, log=_is_wide([np.asarray(one.y) for one in series]))
     return lines(series, ROUND, axis, title, marks=marks, size=(WIDTH, height))
+
+
+def measure(runs: Timelines, name: str, title: str, marks: Sequence[Mark] = ()) -> Chart | None:
+    """One of the problem's own metrics. Its title names its unit."""
+    series = [
+        _banded(label, run, name) if name in run else Series(label, [], [])
+        for label, run in runs.items()
+    ]
+    means = [np.asarray(one.y) for one in series]
+    if not np.isfinite(np.concatenate(means)).any():
+        return None
+    return lines(series, ROUND, Axis(title, log=_is_wide(means)), title.partition(" (")[0].capitalize(), marks=marks)
 
 
 def against_bytes(runs: Timelines, name: str) -> Chart | None:
@@ -60,7 +73,7 @@ def against_bytes(runs: Timelines, name: str) -> Chart | None:
     x = Axis("Bytes sent so far", log=_is_wide([total[-1:] for total in spent]), format="~s")
     y = Axis(f"Average {name} so far", log=_is_wide(averages))
     series = [Series(label, *curve) for label, curve in curves.items()]
-    return lines(series, x, y, f"{name.capitalize()} against bytes")
+    return lines(series, x, y, f"{name.capitalize()}{_caveat(runs, name)} against bytes")
 
 
 def agent_history(
@@ -78,6 +91,11 @@ def agent_history(
         Series("received", run.rounds, received),
     ]
     return lines(series, ROUND, _BYTES, f"Traffic of {name}", marks=marks, size=(WIDTH, height))
+
+
+def _caveat(runs: Timelines, name: str) -> str:
+    estimated = name != "disagreement" and any(run.estimated for run in runs.values())
+    return " (estimate)" if estimated else ""
 
 
 def _is_wide(curves: Sequence[Array]) -> bool:

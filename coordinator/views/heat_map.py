@@ -22,7 +22,7 @@ from protocol.arrays import Array
 _MOST_ROWS = 250
 _MOST_NAMED = 25
 # Lightness alone carries the value, and orange stays apart from blue for colour-blind readers.
-_SHADES = ("#f7fafc", "#d3e6f3", "#8fc0e0", "#2f7fbc", "#0a2a55")
+_SHADES = ("#f7fafc", "#d3e6f3", "#8fc0e0", "#3685bf", "#0f4177")
 _LEVELS = 64
 
 
@@ -38,10 +38,12 @@ def heat_map(
 ) -> Chart:
     """`peaks` shows each bin's busiest round in place of its mean. `top` is the darkest value."""
     n = len(names)
-    # With too many agents for the height, a row shows the busiest of several.
+    # With too many agents for the height, a row shows several.
     group = -(-n // _MOST_ROWS)
     firsts = stretches(n, -(-n // group))
-    values = np.maximum.reduceat(cells(run, peaks=peaks), firsts, axis=1)
+    values = (np.maximum if peaks else np.add).reduceat(cells(run, peaks=peaks), firsts, axis=1)
+    if not peaks:
+        values /= np.diff(firsts, append=n)
     down = np.logical_or.reduceat(run.means("alive") <= 0.5, firsts, axis=1)
     top = top or max(float(values.max()), 1.0)
     left = run.first - 0.5
@@ -75,9 +77,10 @@ def cells(run: Timeline, *, peaks: bool) -> Array:
 
 
 def _reading(width: int, group: int, peaks: bool) -> str:
-    cell = f"the {'busiest' if peaks else 'mean'} of {width:,} rounds" if width > 1 else "one round"
-    rows = f", for the busiest of up to {counted(group, 'agent')}" if group > 1 else ""
-    return f"A cell is {cell}{rows}"
+    extent = [counted(width, "round")] * (width > 1) + [f"up to {group:,} agents"] * (group > 1)
+    if not extent:
+        return "A cell is one round"
+    return f"A cell is the {'peak' if peaks else 'mean'} of {' and '.join(extent)}"
 
 
 def _picture(shares: Array, down: Array) -> str:
@@ -97,7 +100,7 @@ def _picture(shares: Array, down: Array) -> str:
 def _legends(top: float) -> list[Chart]:
     """Marks that are not seen, for the sake of their legends."""
     unseen = {"type": "point", "size": 0, "x": 0, "y": 0, "opacity": 1}
-    gradient = {"gradientLength": 120, "gradientThickness": 10, "tickCount": 3, "format": ",.7~g"}
+    gradient = {"gradientLength": 120, "gradientThickness": 10, "tickCount": 3, "labelSeparation": 8, "format": ",.7~g"}
     shade = {
         "field": "bytes",
         "type": "quantitative",
@@ -124,6 +127,7 @@ def _rows(names: Sequence[str], firsts: Array, y: Chart, selected: int | None) -
         {"agent": agent, "y": agent - 0.5, "end": end - 0.5, "name": as_text(names[agent])}
         for agent, end in zip(agents, ends, strict=True)
     ]
+    named = len(names) <= _MOST_NAMED
     band = {"y": y, "y2": {"field": "end"}}
     pointer = {"type": "point", "shape": "triangle-left", "x": {"expr": "width + 6"}, "size": 70}
     layers = [
@@ -134,11 +138,11 @@ def _rows(names: Sequence[str], firsts: Array, y: Chart, selected: int | None) -
         },
         {
             "data": {"values": rows},
-            "mark": {"type": "rect", "color": "transparent"},
+            "mark": {"type": "rect", "fill": "transparent", "stroke": "white" if named else None},
             "encoding": {**band, "tooltip": {"field": "name"}},
         },
     ]
-    if len(names) <= _MOST_NAMED:
+    if named:
         label = {"type": "text", "x": -6, "align": "right", "color": MUTED, "limit": 80}
         encoding = {"y": {**y, "field": "agent"}, "text": {"field": "name"}}
         layers.append({"data": {"values": rows}, "mark": label, "encoding": encoding})

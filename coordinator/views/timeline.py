@@ -1,5 +1,7 @@
 """A run in a bounded number of bins, so that drawing it costs the same at any length."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from coordinator.store.reader import Record
@@ -12,6 +14,7 @@ _BY_AGENT: dict[np.ufunc, tuple[str, ...]] = {
     np.fmin: (),
 }
 _EMPTY: dict[np.ufunc, float] = {np.add: 0.0, np.fmax: np.nan, np.fmin: np.nan}
+_KNOWN = " known"
 # No array of bins, and no piece that is read, has many more numbers than this.
 _NUMBERS = 1_000_000
 
@@ -19,10 +22,14 @@ _NUMBERS = 1_000_000
 class Timeline:
     """Each bin has a sum and its extremes. When the bins run out, neighbours merge in pairs."""
 
-    def __init__(self, bins: int, first: int = 1) -> None:
+    def __init__(self, bins: int, first: int = 1, measures: Collection[str] = ()) -> None:
+        """`measures` are the problem's own metrics, which some rounds may lack."""
+        self._measures = measures
         self.first, self.last = first, first - 1
         # The rounds in a bin. The last bin may have fewer so far.
         self.width = 1
+        # Whether loss and violation come from a sample of the agents.
+        self.estimated = False
         self._most = bins
         self._bins: dict[np.ufunc, Arrays] = {}
 
@@ -56,7 +63,11 @@ class Timeline:
         return self._filled(np.add, name)
 
     def means(self, name: str) -> Array:
-        return np.asarray((self.sums(name).T / self.counts).T)
+        counts = self.counts
+        if name in self._measures:
+            known = self.sums(name + _KNOWN)
+            counts = np.where(known, known, np.nan)
+        return np.asarray((self.sums(name).T / counts).T)
 
     def least(self, name: str) -> Array:
         return self._filled(np.fmin, name)
@@ -68,12 +79,14 @@ class Timeline:
         return self._bins[combine][name][: (self.last - self.first) // self.width + 1]
 
     def _allocate(self, record: Record) -> None:
+        self.estimated = record.manifest["estimated_metrics"]
         for combine, empty in _EMPTY.items():
             self._bins[combine] = {
                 name: np.full((self._most, *record.arrays[name].shape[1:]), empty)
-                for name in (*_METRICS, *_BY_AGENT[combine])
+                for name in (*_METRICS, *self._measures, *_BY_AGENT[combine])
                 if name in record.arrays
             }
+        self._bins[np.add] |= {name + _KNOWN: np.zeros(self._most) for name in self._measures}
 
     def _merge_pairs(self) -> None:
         self.width *= 2
@@ -88,5 +101,9 @@ class Timeline:
         starts = np.maximum(numbers * self.width - offset, 0)
         for combine, arrays in self._bins.items():
             for name, bins in arrays.items():
-                new = combine.reduceat(record.arrays[name][rows].astype(float), starts)
-                bins[numbers] = combine(bins[numbers], new)
+                values = record.arrays[name.removesuffix(_KNOWN)][rows].astype(float)
+                if name.endswith(_KNOWN):
+                    values = np.isfinite(values).astype(float)
+                elif name in self._measures and combine is np.add:
+                    values = np.nan_to_num(values)
+                bins[numbers] = combine(bins[numbers], combine.reduceat(values, starts))

@@ -80,8 +80,12 @@ class Contents:
         bought = {
             f"{n}-against-bytes": curves.against_bytes(runs, n) for n in ("loss", "violation")
         }
-        self._show({"traffic": curves.traffic(runs, marks), **bought})
-        self._show(qualities)
+        measures = {name: title for s in self._subjects for name, title in s.measures.items()}
+        own = {
+            f"measure-{number}": curves.measure(runs, name, title, marks)
+            for number, (name, title) in enumerate(measures.items(), 1)
+        }
+        self._show({"traffic": curves.traffic(runs, marks), **bought, **qualities, **own})
 
     def _bandwidth(self, subject: Subject, heading: str, suffix: str) -> None:
         self.page.section(heading)

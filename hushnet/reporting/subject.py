@@ -24,7 +24,8 @@ class Subject:
         if not run.rounds:
             raise InputError(f"{run.path} has no rounds on record")
         self.label, self.run, self.summary = label, run, run.summary
-        self.timeline = Timeline(_BINS)
+        self.measures: dict[str, str] = run.record.manifest["measures"]
+        self.timeline = Timeline(_BINS, measures=self.measures)
         self.timeline.extend(run.record)
         self.spans = fault_spans(run.record.settings["faults"], run.events, run.names)
         self.marks = marks_within(self.spans, self.timeline)

@@ -95,7 +95,9 @@ def figure(value: float | None) -> str:
 def _by_agent(names: Sequence[str], columns: dict[str, Column]) -> Table:
     """With too many agents, those that lead the first column."""
     leading = next(iter(columns.values()))[0]
-    agents = np.sort(np.argsort(-leading, kind="stable")[:MOST_AGENTS])
+    agents = np.arange(len(names))
+    if len(names) > MOST_AGENTS:
+        agents = np.argsort(-leading, kind="stable")[:MOST_AGENTS]
     cells = [[(written(v), v) for v in of[agents].tolist()] for of, written in columns.values()]
     rows = [[names[agent], *row] for agent, *row in zip(agents.tolist(), *cells, strict=True)]
     return ["Agent", *columns], rows
