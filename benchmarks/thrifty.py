@@ -1,0 +1,137 @@
+"""Thrifty's target: tuned Algorithm 1's loss and violation within 5%, for 1/100 of its bytes.
+
+    python -m benchmarks.thrifty [--table SCENARIO] [--wide] [--only CASE ...] [--seeds N]
+
+Prints a Markdown table. The figures are deterministic, and thrifty's constants were chosen on
+seeds below 10.
+"""
+
+import argparse
+from collections.abc import Mapping
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import hushnet
+from protocol.arrays import Array
+
+Changes = Mapping[str, Any]
+
+FIRST_SEED = 100
+STEPS = (1, 0.3, 0.1, 0.03, 0.01)
+WEIGHTS = ("metropolis", "uniform")
+# The most that thrifty's loss, violation and bytes may be, as parts of the reference's.
+TARGET = {"average_loss": 1.05, "average_violation": 1.05, "bytes": 0.01}
+# A reference this far behind the best on the first seed is not run on the others.
+HOPELESS = 1.25
+
+
+def problem(**settings: Any) -> dict[str, Any]:
+    return {f"problem.{key}": value for key, value in settings.items()}
+
+
+GRID = {"graph.kind": "grid"}
+DRIFTING = problem(drift=1.5, spread=1, slack=8)
+CASES: dict[str, Changes] = {
+    "paper": {},
+    "paper, grid": GRID,
+    "drifting": DRIFTING,
+    "drifting, grid": DRIFTING | GRID,
+    "p = 50": problem(dimension=50),
+    "tracking": problem(kind="tracking"),
+}
+# Apart from the last four, which are its known weak spots, these played no part in the design.
+WIDE: dict[str, Changes] = {
+    "p = 5": problem(dimension=5),
+    "p = 25, n = 60": problem(dimension=25) | {"agents": 60},
+    "n = 200": {"agents": 200},
+    "n = 40, ring": {"agents": 40, "graph.kind": "ring"},
+    "n = 50, geometric": {"agents": 50, "graph.kind": "geometric"},
+    "directed": {"graph.kind": "random", "graph.directed": True},
+    "samples = 2": problem(samples=2),
+    "samples = 8, constraints = 4": problem(samples=8, constraints=4),
+    "constraints = 0, spread = 0.5": problem(constraints=0, spread=0.5),
+    "slack = 1": problem(slack=1),
+    "slack = 5, spread = 1.5": problem(slack=5, spread=1.5),
+    "drift = 1, slack = 6, period = 500": problem(drift=1, slack=6, period=500),
+    "drift = 2, slack = 10, period = 2000, grid": problem(drift=2, slack=10, period=2000) | GRID,
+    "drifting, p = 15, n = 64": DRIFTING | problem(dimension=15) | {"agents": 64},
+    "T = 500": {"rounds": 500},
+    "drifting, T = 3000": DRIFTING | {"rounds": 3000},
+    "20% loss": {"faults": [{"kind": "loss", "probability": 0.2}]},
+    "drifting, 20% loss": DRIFTING | {"faults": [{"kind": "loss", "probability": 0.2}]},
+    "scale = 10": problem(scale=10),
+    "constraint_scale = 10": problem(constraint_scale=10),
+    "tracking, grid": problem(kind="tracking") | GRID,
+    "p = 30, constraints = 0": problem(dimension=30, constraints=0),
+    "slack = 15": problem(slack=15),
+    "radius = 20": problem(radius=20),
+}
+
+
+def measure(scenario: hushnet.Scenario, seeds: range) -> Array:
+    """One row for each seed, with the figures of TARGET."""
+    runs = (hushnet.simulate(scenario.with_settings({"seed": s}), decisions=False) for s in seeds)
+    return np.array([[run.summary[figure] for figure in TARGET] for run in runs])
+
+
+def tuned_reference(scenario: hushnet.Scenario, seeds: range) -> tuple[str, Array]:
+    """Algorithm 1 with τ0 = 0, and the α0 and weights that give the lowest mean loss."""
+    weights = ("uniform",) if getattr(scenario.graph, "directed", False) else WEIGHTS
+    candidates = {
+        f"{step:g}, {kind}": scenario.with_settings(
+            {"algorithm": {"alpha0": step, "tau0": 0}, "graph.weights": kind}
+        )
+        for step, kind in product(STEPS, weights)
+    }
+    first = {name: measure(candidate, seeds[:1]) for name, candidate in candidates.items()}
+    lowest = min(rows[0, 0] for rows in first.values())
+    means = {
+        name: np.mean([*rows, *measure(candidates[name], seeds[1:])], axis=0)
+        for name, rows in first.items()
+        if rows[0, 0] <= HOPELESS * lowest
+    }
+    return min(means.items(), key=lambda entry: entry[1][0])
+
+
+def row(name: str, scenario: hushnet.Scenario, seeds: range) -> str:
+    tuning, theirs = tuned_reference(scenario, seeds)
+    ours = measure(scenario.with_settings({"algorithm": {"kind": "thrifty"}}), seeds).mean(axis=0)
+    limits = theirs * list(TARGET.values())
+    missed = np.array(["loss", "violation", "bytes"])[ours > limits]
+    cells = [
+        name,
+        tuning,
+        *(_against(ours[figure], theirs[figure]) for figure in (0, 1)),
+        f"{ours[2] / theirs[2]:.2%}",
+        f"**misses {' and '.join(missed)}**" if len(missed) else "met",
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def _against(ours: float, theirs: float) -> str:
+    change = f" ({ours / theirs - 1:+.1%})" if theirs else ""
+    return f"{ours:.3g} / {theirs:.3g}{change}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--table", type=Path, help="add this scenario, such as a real table")
+    parser.add_argument("--wide", action="store_true", help="run other settings instead")
+    parser.add_argument("--only", nargs="+", metavar="CASE", choices=[*CASES, *WIDE])
+    parser.add_argument("--seeds", type=int, default=10, choices=range(1, 101), metavar="N")
+    arguments = parser.parse_args()
+    names = arguments.only or (WIDE if arguments.wide else CASES)
+    scenarios = {name: hushnet.Scenario().with_settings((CASES | WIDE)[name]) for name in names}
+    if arguments.table:
+        scenarios[arguments.table.stem] = hushnet.Scenario.from_file(arguments.table)
+    print("| Case | Reference's α0, weights | Loss | Violation | Bytes | Target |")
+    print("|---|---|---|---|---|---|")
+    for name, scenario in scenarios.items():
+        print(row(name, scenario, range(FIRST_SEED, FIRST_SEED + arguments.seeds)), flush=True)
+
+
+if __name__ == "__main__":
+    main()
