@@ -11,6 +11,7 @@ from protocol.sockets import NOBLOCK, Socket, Sockets
 
 # Subscriptions and CURVE's handshake are all that a publisher ever receives.
 _LARGEST_UPSTREAM = 4096
+_LONGEST_WAIT_MS = 100
 
 
 class Mesh:
@@ -20,10 +21,9 @@ class Mesh:
         self,
         sockets: Sockets,
         bind: Address,
-        on_frames: Callable[[list[bytes]], None],
         on_subscribers: Callable[[list[int]], None],
     ) -> None:
-        self._sockets, self._on_frames, self._on_subscribers = sockets, on_frames, on_subscribers
+        self._sockets, self._on_subscribers = sockets, on_subscribers
         self._publisher, self.address = sockets.server(zmq.XPUB, bind, _LARGEST_UPSTREAM)
         # A publisher drops what it sends before it has the subscription, so each one is reported.
         self._publisher.setsockopt(zmq.XPUB_VERBOSE, 1)
@@ -42,7 +42,7 @@ class Mesh:
         _drain(self._publisher)
         self._subscriber = self._sockets.client(zmq.SUB, largest)
         self._subscriber.subscribe(topic(receiver))
-        self._sockets.watch(self._subscriber, self.receive)
+        self._subscriber.setsockopt(zmq.RCVTIMEO, _LONGEST_WAIT_MS)
 
     def dial(self, peers: dict[int, str | None]) -> None:
         """A new connection heals at once. The old one would wait out TCP's back-off."""
@@ -60,11 +60,24 @@ class Mesh:
             if address is not None:
                 self._subscriber.connect(f"tcp://{address}")
                 self._dialled[peer] = address
-        self.receive()
 
-    def receive(self) -> None:
-        if self._subscriber is not None and (frames := _drain(self._subscriber)):
-            self._on_frames(frames)
+    def arrived(self) -> list[bytes]:
+        """The frames that are here now. Asking also renews the subscription on a new connection."""
+        return [] if self._subscriber is None else _drain(self._subscriber)
+
+    def wait_for(self, count: int) -> list[bytes]:
+        """This many frames, or fewer if one is slow to come.
+
+        It waits inside ZeroMQ: waking the event loop for each frame costs more than the step.
+        """
+        assert self._subscriber is not None
+        frames, receive = [], self._subscriber.recv
+        try:
+            for _ in range(count):
+                frames.append(receive())
+        except zmq.Again:
+            pass
+        return frames
 
     def note_subscribers(self) -> None:
         notices = [n for n in _drain(self._publisher) if len(n) == 1 + TOPIC_BYTES and n[0] == 1]

@@ -9,12 +9,11 @@ from pydantic import ValidationError
 from agents.batch import Batch
 from agents.mailbox import Mailbox
 from agents.measuring import Ask, Measuring
-from protocol import control
+from protocol import control, publication
 from protocol.arrays import Array, numeric_dtype, to_columns, to_records, unpack
 from protocol.brief import Brief, Decisions, decisions_dtype
 from protocol.copies import Copies, Links
 from protocol.errors import InputError
-from protocol.publication import Publication
 from protocol.settings.base import explain
 from protocol.settings.problems import External
 
@@ -61,15 +60,13 @@ class Player:
         if plan.layout:
             fields = [(name, numeric_dtype(code), shape) for name, code, shape in plan.layout]
             self._functions_dtype = np.dtype(fields, align=True)
-        self._links = np.frombuffer(plan.links, control.LINK)
         self._roles = np.frombuffer(plan.roles, control.ROLE)
-        crossing = zip(self._links["sender"].tolist(), self._links["round"].tolist(), strict=True)
-        self.mailbox.expect({key for key in crossing if key[1] and key[0] not in agents})
+        self.mailbox.expect(np.frombuffer(plan.expected, "<u8").tolist())
         if not plan.audience:
             return []
         payloads = self._batch.broadcaster.payloads(self._batch.state)
         bodies = {
-            agent: Publication(self._session, agent, published, payload).encode()
+            agent: publication.encode(publication.stamp(self._session, agent, published), payload)
             for agent, published, payload in zip(
                 agents, self._roles["published"].tolist(), payloads, strict=True
             )
@@ -77,19 +74,20 @@ class Player:
         return [topic + bodies[agent] for agent, topic in struct.iter_unpack(">H2s", plan.audience)]
 
     def give_up_on(self, senders: range) -> None:
-        self.mailbox.awaited = {key for key in self.mailbox.awaited if key[0] not in senders}
+        awaited = self.mailbox.awaited
+        awaited -= {stamp for stamp in awaited if publication.sender_of(stamp) in senders}
 
     def finish(self, *, overdue: bool = False) -> control.Report | None:
         """Step, once every expected publication is here or the deadline has passed."""
         plan, mailbox = self.plan, self.mailbox
         if plan is None or (mailbox.awaited and not overdue):
             return None
-        keys, values = mailbox.open()
+        stamps, values = mailbox.open()
         if mailbox.awaited and not overdue:
             return None
-        missed = mailbox.close(keys)
+        missed = mailbox.close(stamps)
         self.plan = None
-        self._store(keys, values)
+        self._store(stamps, values)
         self._step(plan, missed)
         return control.Report(
             round=plan.round,
@@ -99,26 +97,25 @@ class Player:
             told=self._measuring.told() if self._measuring else b"",
         )
 
-    def _store(self, keys: list[tuple[int, int]], values: Array) -> None:
-        if keys:
-            senders, rounds = np.array(keys).T
-            self._copies.store(senders, rounds, values)
+    def _store(self, stamps: list[int], values: Array) -> None:
+        if stamps:
+            parts = np.array(stamps, "<u8").view(publication.STAMP)
+            self._copies.store(parts["sender"], parts["round"], values)
         if len(self.agents) > 1:
             # Agents of one process hear each other in memory.
             own = np.arange(self.agents.start, self.agents.stop)
             self._copies.store(own, self._roles["published"], self._batch.state["broadcast"])
 
     def _step(self, plan: control.Plan, missed: tuple[int, ...]) -> None:
-        records, roles = self._links, self._roles
+        records, roles = np.frombuffer(plan.links, control.LINK), self._roles
         keys, senders = records["key"], records["sender"]
         links = Links(keys, senders, records["weight"].copy(), keys.searchsorted(self._first_keys))
-        arrived, delays, active = records["round"] > 0, None, None
+        arrived, delays, active = records["arrived"], None, None
         if plan.disturbed:
             delays = records["delay"]
-            arrived &= delays >= 0
             active = None if roles["active"].all() else roles["active"].copy()
         if missed:
-            arrived &= ~np.isin(senders, missed)
+            arrived = arrived & ~np.isin(senders, missed)
         inbox = self._copies.deliver(
             plan.round, links, arrived, delays, lambda: roles["messages"].astype(np.intp)
         )

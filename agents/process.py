@@ -6,7 +6,6 @@ import secrets
 import socket
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -77,7 +76,7 @@ class AgentProcess:
         self._mesh: Mesh | None = None
         self.player: Player | None = None
         self._silent_ticks = self._ticks = 0
-        self._contacted = self._seated = False
+        self._contacted = self._seated = self._collecting = False
 
     async def run(self) -> str:
         """Take part until the run ends. Returns why it failed, or "" if it did not."""
@@ -119,8 +118,10 @@ class AgentProcess:
             self._hang_up()
         if self._mesh is not None:
             self._mesh.note_subscribers()
+            self._take(self._mesh.arrived())
         if self._ticks % _TICKS_BETWEEN_HELLOS == 0:
             self._send_counters() if self._seated else self._say_hello()
+            self._receive()
 
     def _hang_up(self) -> None:
         if self._control is not None:
@@ -140,7 +141,7 @@ class AgentProcess:
             return  # The network may be down.
         if self._mesh is None:
             bind = options.bind or Address(LOOPBACK if coordinator.is_loopback() else "0.0.0.0", 0)
-            self._mesh = Mesh(self._sockets, bind, self._on_frames, self._on_subscribers)
+            self._mesh = Mesh(self._sockets, bind, self._on_subscribers)
         if self._control is None or coordinator != self._coordinator:
             self._hang_up()
             self._coordinator = coordinator
@@ -163,10 +164,12 @@ class AgentProcess:
         self._send(hello)
 
     def _send(self, message: control.Message) -> None:
+        """A send can swallow the socket's signal, so `_receive` must follow."""
         if self._control is not None:
-            with suppress(zmq.Again):
+            try:  # noqa: SIM105
                 self._control.send(message.encode(), NOBLOCK)
-            asyncio.get_running_loop().call_soon(self._receive)
+            except zmq.Again:
+                pass
 
     def _receive(self) -> None:
         while self._control is not None and not self._ended.done():
@@ -196,16 +199,15 @@ class AgentProcess:
         elif isinstance(message, control.Plan):
             for frame in player.begin(message):
                 mesh.publish(frame)
-            mesh.receive()
-            self._finish(False)
+            self._collect()
         elif isinstance(message, control.Proceed):
-            mesh.receive()
+            self._take(mesh.arrived())
             self._finish(player.plan is not None and player.plan.round == message.round)
         elif isinstance(message, control.Restore):
             player.restore(message)
         elif isinstance(message, control.Dial):
             reserve_descriptors(2 * len(message.peers))
-            mesh.receive()
+            self._take(mesh.arrived())
             mesh.dial({first: address for first, _, address in message.peers})
             for first, count, _ in message.peers:
                 player.give_up_on(range(first, first + count))
@@ -220,17 +222,32 @@ class AgentProcess:
             self._hang_up()
             self._say_hello()
 
-    def _on_frames(self, frames: list[bytes]) -> None:
+    def _collect(self) -> None:
+        """Wait a little for the round's publications, and step if they are all here."""
+        player = self.player
+        if player is None or player.plan is None or self._mesh is None:
+            return
+        self._take(self._mesh.wait_for(len(player.mailbox.awaited)))
+        self._finish(False)
+        if player.plan is not None and not self._collecting:
+            self._collecting = True
+            asyncio.get_running_loop().call_soon(self._collect_more)
+
+    def _collect_more(self) -> None:
+        self._collecting = False
+        if not self._ended.done():
+            self._guarded(self._collect)
+            self._receive()
+
+    def _take(self, frames: list[bytes]) -> None:
         if self.player is not None:
-            mailbox = self.player.mailbox
             for frame in frames:
-                mailbox.add(frame)
-            if not mailbox.awaited:
-                self._guarded(self._finish, False)
+                self.player.mailbox.add(frame)
 
     def _on_subscribers(self, receivers: list[int]) -> None:
         if self._seated:
             self._send(control.Subscribed(receivers=tuple(receivers)))
+            asyncio.get_running_loop().call_soon(self._receive)
 
     def _finish(self, overdue: bool) -> None:
         if self.player is None or self.player.plan is None:
@@ -253,10 +270,10 @@ class AgentProcess:
             mailbox.rejected = mailbox.late = 0
             self._send(counts)
 
-    def _guarded(self, action: Callable[..., None], argument: object) -> None:
+    def _guarded(self, action: Callable[..., None], *arguments: object) -> None:
         """An error stops the run. The loop would only log it, and the round would hang."""
         try:
-            action(argument)
+            action(*arguments)
         except asyncio.CancelledError:
             self._ended.cancel()
         except Exception as error:

@@ -72,7 +72,7 @@ def running(folder: Path, agents: int, rounds: int) -> Iterator[Watched]:
         try:
             yield Watched(process, address)
         finally:
-            process.send_signal(signal.SIGINT)
+            process.terminate()
 
 
 def chaos(folder: Path, agents: int, seconds: float, seed: int, *, firewall: bool) -> Findings:

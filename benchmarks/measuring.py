@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -142,7 +141,7 @@ class _Running:
     def stop(self) -> None:
         """Leaves no process behind to disturb the next measurement."""
         family = _family(self.root)
-        self.process.send_signal(signal.SIGINT)
+        self.process.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(15)
         for process in family:

@@ -1,5 +1,6 @@
 """Array types, and how arrays cross the wire."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -23,6 +24,11 @@ def pack(value: object) -> bytes:
 
 def unpack(packed: bytes) -> Any:
     return msgpack.unpackb(packed, ext_hook=_unpack_extension, strict_map_key=False)
+
+
+def all_finite(values: Array) -> bool:
+    """One product settles it, unless the numbers are huge."""
+    return math.isfinite(np.vdot(values, values)) or bool(np.isfinite(values).all())
 
 
 def numeric_dtype(code: str) -> np.dtype[Any]:

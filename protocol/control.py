@@ -14,10 +14,10 @@ from protocol.errors import WireError
 VERSION = 1
 MAX_BYTES = 512 * 2**20
 
-# One link into one of the process's agents. `round` is that of the publication which crosses it
-# now, or 0 if none does. That publication is lost if `delay` is negative.
+# One link into one of the process's agents: whether a message crosses it now, and how late.
 LINK = np.dtype(
-    [("key", "<i8"), ("sender", "<i8"), ("weight", "<f8"), ("round", "<i4"), ("delay", "<i4")]
+    [("key", "<i8"), ("sender", "<i8"), ("weight", "<f8"), ("delay", "<i4"), ("arrived", "?")],
+    align=True,
 )
 # One of the process's agents: when it last triggered, how much it sends, and whether it runs.
 ROLE = np.dtype([("published", "<i4"), ("messages", "<i4"), ("active", "?")], align=True)
@@ -92,7 +92,9 @@ class Plan(Message):
     roles: bytes
     # Pairs of big-endian 16-bit numbers: one of the process's agents, and a topic to publish it on.
     audience: bytes
-    # Whether any message is lost or delayed, or any agent is down.
+    # The stamps of the publications that other processes send to this one.
+    expected: bytes
+    # Whether any message is delayed, or any agent is down.
     disturbed: bool
 
 

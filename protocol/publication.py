@@ -5,7 +5,7 @@ It is one ZeroMQ frame: a two-byte topic that names the receiver, then the msgpa
 so that a message's size depends on its payload alone.
 """
 
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import msgpack
 import numpy as np
@@ -17,30 +17,36 @@ from protocol.errors import WireError
 TOPIC_BYTES = 2
 SESSIONS = range(1, 2**16)
 
-_BODY: TypeAdapter[tuple[int, bytes]] = TypeAdapter(
-    tuple[Annotated[StrictInt, Field(ge=0)], StrictBytes]
-)
+# A stamp's parts. `round` is that of the trigger: a catch-up message is sent later than that.
+STAMP = np.dtype([("round", "<u4"), ("sender", "<u2"), ("session", "<u2")])
+
+_BODY = TypeAdapter(tuple[Annotated[StrictInt, Field(ge=0)], StrictBytes]).validator
 
 
-class Publication(NamedTuple):
-    session: int
-    sender: int
-    # The round in which the sender triggered. A catch-up message is sent later than that.
-    round: int
-    payload: bytes
+def stamp(session: int, sender: int, published: int) -> int:
+    return session << 48 | sender << 32 | published
 
-    def encode(self) -> bytes:
-        stamp = self.session << 48 | self.sender << 32 | self.round
-        body: bytes = msgpack.packb((stamp, self.payload))
-        return body
 
-    @classmethod
-    def decode(cls, frame: bytes) -> "Publication":
-        try:
-            stamp, payload = _BODY.validate_python(msgpack.unpackb(frame[TOPIC_BYTES:]))
-        except (ValueError, msgpack.UnpackException) as error:
-            raise WireError("not a publication") from error
-        return cls(stamp >> 48, stamp >> 32 & 0xFFFF, stamp & 0xFFFFFFFF, payload)
+def session_of(stamp: int) -> int:
+    return stamp >> 48
+
+
+def sender_of(stamp: int) -> int:
+    return stamp >> 32 & 0xFFFF
+
+
+def encode(stamp: int, payload: bytes) -> bytes:
+    """A frame without its topic."""
+    body: bytes = msgpack.packb((stamp, payload))
+    return body
+
+
+def decode(frame: bytes) -> tuple[int, bytes]:
+    try:
+        body: tuple[int, bytes] = _BODY.validate_python(msgpack.unpackb(frame[TOPIC_BYTES:]))
+    except (ValueError, msgpack.UnpackException) as error:
+        raise WireError("not a publication") from error
+    return body
 
 
 def topic(receiver: int) -> bytes:

@@ -93,7 +93,7 @@ class Sockets:
             self.discard(socket)
         if self._authenticator:
             self._authenticator.stop()
-        self._context.term()
+        self._context.destroy()
 
     def _open(self, kind: int, largest: int) -> Socket:
         socket = self._context.socket(kind)

@@ -1,6 +1,11 @@
+import signal
+
 import pytest
 
 from tests.processes import Started
+
+# A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

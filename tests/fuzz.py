@@ -18,12 +18,13 @@ with atheris.instrument_imports(include=["agents", "coordinator", "protocol"]):
     from agents.codecs import Floats, Quantised
     from agents.mailbox import Mailbox
     from coordinator.service.plans import misses
-    from protocol import control
+    from protocol import control, publication
     from protocol.errors import InputError, WireError
-    from protocol.publication import Publication, topic
+    from protocol.publication import stamp, topic
     from tests.in_memory import Wired
 
 WIDTH = 3
+STAMP = stamp(7, 1, 5)
 CODECS = [Floats(8), Floats(4), Quantised(2), Quantised(6), Quantised(16)]
 wired = Wired(hushnet.Scenario(agents=4, problem={"dimension": WIDTH}), packing=2)
 seat = wired.roster.seats[0]
@@ -33,7 +34,7 @@ turn = wired.world.open()
 def as_agent(frame):
     for codec in CODECS:
         mailbox = Mailbox(7, 4, codec, WIDTH)
-        mailbox.expect({(1, 5)})
+        mailbox.expect([STAMP])
         for _ in range(2):
             mailbox.add(frame)
         keys, values = mailbox.open()
@@ -66,7 +67,7 @@ def receive(frame):
 def valid_frames():
     for codec in CODECS:
         [payload] = codec.encode(np.arange(WIDTH, dtype=float)[None])
-        yield topic(0) + Publication(7, 1, 5, payload).encode()
+        yield topic(0) + publication.encode(STAMP, payload)
     ready = wired.players[seat].ready()
     messages = [
         ready,

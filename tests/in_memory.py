@@ -13,6 +13,8 @@ from coordinator.world import World
 from protocol import control
 from protocol.publication import TOPIC_BYTES
 
+SESSION = 7
+
 
 def through_bytes(message):
     return control.decode(message.encode())
@@ -38,7 +40,7 @@ class Wired:
         world, seats, packing = self.world, self.roster.seats, self.roster.packing
         turn = world.open()
         sent = np.zeros(turn.graph.agents, int)
-        order = list(plans(turn, world.published, seats, packing))
+        order = list(plans(turn, world.published, SESSION, seats, packing))
         # So that some publications come before their receiver's plan.
         random.Random(turn.t).shuffle(order)
         for seat, plan in order:
@@ -64,7 +66,7 @@ class Wired:
     def _new_player(self, seat):
         brief = self.world.setting.brief().model_dump(mode="json")
         first, count = seat.agents.start, len(seat.agents)
-        welcome = control.Welcome(session=7, first=first, count=count, brief=brief)
+        welcome = control.Welcome(session=SESSION, first=first, count=count, brief=brief)
         player = Player(through_bytes(welcome))
         assert self.ledger.enrol(seat, through_bytes(player.ready()))
         return player

@@ -15,9 +15,9 @@ import hushnet
 from agents.codecs import Floats
 from agents.mailbox import Mailbox
 from coordinator.web.guard import Guard
-from protocol import control
+from protocol import control, publication
 from protocol.errors import WireError
-from protocol.publication import Publication, topic
+from protocol.publication import stamp, topic
 from tests.processes import assert_replays, assert_same_run, call, free_port, sets
 
 plain_values = st.recursive(
@@ -31,10 +31,11 @@ plain_values = st.recursive(
     max_leaves=6,
 )
 GOOD = np.arange(3.0).tobytes()
+STAMP = stamp(7, 1, 5)
 
 
 def frame(session=7, sender=1, published=5, payload=GOOD):
-    return topic(0) + Publication(session, sender, published, payload).encode()
+    return topic(0) + publication.encode(stamp(session, sender, published), payload)
 
 
 @settings(max_examples=300, deadline=None, derandomize=True, database=None)
@@ -67,19 +68,19 @@ def test_decoders_refuse_anything_else_with_one_kind_of_error(content):
 @pytest.mark.parametrize("opened_between", [False, True])
 def test_a_bad_publication_is_counted_and_does_not_displace_the_real_one(bad, opened_between):
     mailbox = Mailbox(7, 4, Floats(8), 3)
-    mailbox.expect({(1, 5)})
+    mailbox.expect([STAMP])
     mailbox.add(bad)
     if opened_between:
         assert mailbox.open()[0] == []
-        assert mailbox.awaited == {(1, 5)}
+        assert mailbox.awaited == {STAMP}
     mailbox.add(frame())
     keys, values = mailbox.open()
-    assert (keys, values.tolist(), mailbox.rejected) == ([(1, 5)], [[0, 1, 2]], 1)
+    assert (keys, values.tolist(), mailbox.rejected) == ([STAMP], [[0, 1, 2]], 1)
 
 
 def test_a_publication_that_missed_its_round_is_discarded_and_counted():
     mailbox = Mailbox(7, 4, Floats(8), 3)
-    mailbox.expect({(1, 6)})
+    mailbox.expect([stamp(7, 1, 6)])
     mailbox.add(frame(published=5))
     keys, _ = mailbox.open()
     assert (mailbox.close(keys), mailbox.late) == ((1,), 1)

@@ -9,48 +9,66 @@ from coordinator.service.roster import Seat
 from coordinator.world import Turn
 from protocol import control
 from protocol.arrays import Array, to_records
+from protocol.publication import STAMP
+
+
+class _Rows:
+    """Records in the order of their agents. Agent i's begin at `starts[i]`."""
+
+    def __init__(self, records: Array, starts: Array) -> None:
+        self._bytes = records.tobytes()
+        self._starts: list[int] = (starts * records.itemsize).tolist()
+
+    def of(self, agents: range) -> bytes:
+        return self._bytes[self._starts[agents.start] : self._starts[agents.stop]]
 
 
 def plans(
-    turn: Turn, published: Array, seats: Sequence[Seat], packing: int
+    turn: Turn, published: Array, session: int, seats: Sequence[Seat], packing: int
 ) -> Iterator[tuple[Seat, control.Plan]]:
     graph, n = turn.graph, turn.graph.agents
     keys, senders, weights, starts = graph.links
     # A process is known by its first agent.
     homes = graph.receivers // packing * packing
-    disturbed = turn.arrived is not turn.sent or turn.delays is not None or turn.active is not None
 
     links = np.zeros(len(keys), control.LINK)
     links["key"], links["sender"], links["weight"] = keys - homes * n, senders, weights
-    links["round"] = published[senders] * turn.sent
-    if disturbed:
-        links["delay"] = np.where(turn.arrived, 0 if turn.delays is None else turn.delays, -1)
+    links["arrived"] = turn.arrived
+    if turn.delays is not None:
+        links["delay"] = turn.delays
 
     roles = np.zeros(n, control.ROLE)
     roles["published"], roles["messages"] = published, turn.messages_sent()
     roles["active"] = True if turn.active is None else turn.active
 
     # One message serves all of a process's agents.
-    pairs = np.sort((senders << 16 | homes)[turn.sent & (senders // packing * packing != homes)])
+    crossing = turn.sent & (senders // packing * packing != homes)
+    routes = (homes << 16 | senders)[crossing]
     if packing > 1:
-        pairs = pairs[np.diff(pairs, prepend=-1) > 0]
-    audience_starts = pairs.searchsorted(np.arange(n + 1) << 16).tolist()
-    audience = pairs.astype(">u4").tobytes()
+        routes = np.unique(routes)
+    speakers = routes & 0xFFFF
+    stamps = np.empty(len(routes), STAMP)
+    stamps["session"], stamps["sender"], stamps["round"] = session, speakers, published[speakers]
+    by_sender = np.sort(speakers << 16 | routes >> 16)
+    bounds = np.arange(n + 1) << 16
+    expected = _Rows(stamps, routes.searchsorted(bounds))
+    audience = _Rows(by_sender.astype(">u4"), by_sender.searchsorted(bounds))
 
     arrays = turn.functions()
     layout = tuple((name, rows.dtype.str, rows.shape[1:]) for name, rows in arrays.items())
-    functions = to_records(arrays).tobytes() if arrays else b""
-    size, link_size, role_size = len(functions) // n, control.LINK.itemsize, control.ROLE.itemsize
-    link_starts, link_bytes, role_bytes = starts.tolist(), links.tobytes(), roles.tobytes()
+    each = np.arange(n + 1)
+    functions = _Rows(to_records(arrays) if arrays else np.empty(0), each)
+    link_rows, role_rows = _Rows(links, starts), _Rows(roles, each)
+    disturbed = turn.delays is not None or turn.active is not None
     for seat in seats:
-        first, stop = seat.agents.start, seat.agents.stop
         plan = control.Plan(
             round=turn.t,
-            functions=functions[first * size : stop * size],
+            functions=functions.of(seat.agents),
             layout=None if layout == seat.layout else layout,
-            links=link_bytes[link_starts[first] * link_size : link_starts[stop] * link_size],
-            roles=role_bytes[first * role_size : stop * role_size],
-            audience=audience[4 * audience_starts[first] : 4 * audience_starts[stop]],
+            links=link_rows.of(seat.agents),
+            roles=role_rows.of(seat.agents),
+            audience=audience.of(seat.agents),
+            expected=expected.of(seat.agents),
             disturbed=disturbed,
         )
         seat.layout = layout

@@ -32,7 +32,7 @@ class Switchboard:
     ) -> None:
         """`on_message` says whether the message was valid. `on_loss` is told of a vacated seat."""
         self._roster, self._on_message, self._on_loss = roster, on_message, on_loss
-        self._session = secrets.choice(SESSIONS)
+        self.session = secrets.choice(SESSIONS)
         self._brief = brief.model_dump(mode="json", exclude_defaults=True)
         # Bytes in both directions, as ZeroMQ hands them to TCP, and messages that were dropped.
         self.bytes = self.rejected = 0
@@ -133,7 +133,7 @@ class Switchboard:
         first, count = seat.agents.start, len(seat.agents)
         self.send(
             seat,
-            control.Welcome(session=self._session, first=first, count=count, brief=self._brief),
+            control.Welcome(session=self.session, first=first, count=count, brief=self._brief),
         )
 
     def _send_to(self, route: bytes, message: control.Message) -> bool:

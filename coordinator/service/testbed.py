@@ -181,7 +181,9 @@ class Testbed:
         asked = [seat for seat in roster.seats if seat.stage is Stage.PLAYING]
         self.awaited, self._reports = set(asked), {}
         self.deadline.start()
-        for seat, plan in plans(turn, world.published, asked, roster.packing):
+        for seat, plan in plans(
+            turn, world.published, self.switchboard.session, asked, roster.packing
+        ):
             self.switchboard.send(seat, plan)
         await self._until(lambda: not self.awaited)
 
