@@ -27,7 +27,8 @@ from tests.browser import chromium, texts, until
 
 CHARTS = ("bandwidth", "network", "traffic", "loss", "violation", "disagreement")
 EVERYTHING = "/api/dashboard?" + "&".join(f"chart={name}" for name in CHARTS)
-SETTLE_SECONDS = 3
+# A page draws twice as it opens. After that its slowest chart is drawn once in this period.
+OPENING_SECONDS, REDRAW_SECONDS = 2, 10
 
 Watcher = Callable[[], contextlib.AbstractContextManager[object]]
 
@@ -56,7 +57,6 @@ def reach(client: httpx.Client, goal: int) -> None:
 
 
 def round_rate(client: httpx.Client, seconds: float) -> float:
-    time.sleep(SETTLE_SECONDS)
     first, began = round_now(client), time.perf_counter()
     time.sleep(seconds)
     return (round_now(client) - first) / (time.perf_counter() - began)
@@ -70,20 +70,27 @@ def open_page(browser: Chrome, client: httpx.Client) -> float:
     return time.perf_counter() - began
 
 
-def watchers(browser: Chrome, client: httpx.Client) -> dict[str, Watcher]:
+def watchers(
+    browser: Chrome, client: httpx.Client, seconds: float
+) -> dict[str, tuple[Watcher, float]]:
+    """Each watcher, and the length of its turn."""
+
     @contextlib.contextmanager
     def beside() -> Iterator[None]:
         open_page(browser, client)
+        time.sleep(OPENING_SECONDS)
         yield
         browser.get("about:blank")
+        time.sleep(0.5)
 
     @contextlib.contextmanager
     def elsewhere() -> Iterator[None]:
         stop = threading.Event()
 
         def poll() -> None:
-            while not stop.wait(1):
+            while not stop.wait(0.5):
                 client.get(EVERYTHING).raise_for_status()
+                stop.wait(0.5)
 
         thread = threading.Thread(target=poll)
         thread.start()
@@ -99,9 +106,9 @@ def watchers(browser: Chrome, client: httpx.Client) -> dict[str, Watcher]:
             yield
 
     return {
-        "Chromium on the run's own cores": beside,
-        "Every chart fetched each second, and drawn elsewhere": elsewhere,
-        "A stalled browser": stalled,
+        "Chromium on the run's own cores": (beside, max(seconds, REDRAW_SECONDS)),
+        "Every chart fetched each second, and drawn elsewhere": (elsewhere, seconds),
+        "A stalled browser": (stalled, seconds),
     }
 
 
@@ -109,31 +116,34 @@ def cost_of_watching(folder: Path, options: argparse.Namespace) -> None:
     print("| Watcher | Rounds/s alone | Watched | Cost (under 5%) | Least to greatest |")
     print("|---|---|---|---|---|")
     with testbed(folder, options.agents, options.packing, 10**7) as client, chromium() as browser:
-        reach(client, 200)
+        reach(client, 50)
         open_page(browser, client)
         browser.get("about:blank")
-        for name, watcher in watchers(browser, client).items():
-            alone, watched = [round_rate(client, options.seconds)], []
-            for _ in range(options.repeat):
+        turns = watchers(browser, client, options.seconds)
+        watched: dict[str, list[float]] = {name: [] for name in turns}
+        alone = [round_rate(client, options.seconds)]
+        for _ in range(options.repeat):
+            for name, (watcher, seconds) in turns.items():
                 with watcher():
-                    watched.append(round_rate(client, options.seconds))
-                alone.append(round_rate(client, options.seconds))
-            costs = [1 - rate / statistics.mean(alone[k : k + 2]) for k, rate in enumerate(watched)]
-            print(
-                f"| {name} | {statistics.median(alone):.1f} | {statistics.median(watched):.1f} "
-                f"| {statistics.median(costs):.1%} | {min(costs):.1%} to {max(costs):.1%} |",
-                flush=True,
-            )
+                    watched[name].append(round_rate(client, seconds))
+            alone.append(round_rate(client, options.seconds))
+    for name, rates in watched.items():
+        costs = [1 - rate / statistics.mean(alone[k : k + 2]) for k, rate in enumerate(rates)]
+        print(
+            f"| {name} | {statistics.median(alone):.1f} | {statistics.median(rates):.1f} "
+            f"| {statistics.median(costs):.1%} | {min(costs):.1%} to {max(costs):.1%} |"
+        )
+    print(f"\nAlone, {options.agents} agents played {min(alone):.1f} to {max(alone):.1f} rounds/s.")
 
 
 def long_run(folder: Path, options: argparse.Namespace) -> None:
     def row(what: str, seconds: float, size: int = 0) -> None:
         print(f"| {what} | {seconds:.3f} | {f'{size / 1e6:.2f}' if size else ''} |", flush=True)
 
-    print(f"\n| After {options.rounds:,} rounds of {options.agents} agents | Seconds | MB |")
+    print(f"\n| After {options.rounds:,} rounds of {options.long_agents} agents | Seconds | MB |")
     print("|---|---|---|")
     with chromium() as browser:
-        with testbed(folder, options.agents, options.agents, options.rounds) as client:
+        with testbed(folder, options.long_agents, options.long_agents, options.rounds) as client:
             reach(client, options.rounds)
             row("The dashboard, opened for the first time", open_page(browser, client))
             row("Opened again", open_page(browser, client))
@@ -153,11 +163,12 @@ def long_run(folder: Path, options: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=("cost", "long"))
-    parser.add_argument("--agents", type=int, default=100)
+    parser.add_argument("--agents", type=int, default=100, help="agents, for the cost")
     parser.add_argument("--packing", type=int, default=1, help="agents in a process, for the cost")
-    parser.add_argument("--seconds", type=float, default=15, help="the length of each turn")
-    parser.add_argument("--repeat", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=3, help="the length of each turn")
+    parser.add_argument("--repeat", type=int, default=3)
     parser.add_argument("--rounds", type=int, default=100_000, help="the long run's length")
+    parser.add_argument("--long-agents", type=int, default=8, help="the long run's agents")
     options = parser.parse_args()
     print(hardware(), end="\n\n")
     for name, measure in (("cost", cost_of_watching), ("long", long_run)):

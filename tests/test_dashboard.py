@@ -34,6 +34,23 @@ const canvas = document.querySelector("[data-chart=bandwidth] canvas");
 const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
 return new Uint32Array(data.buffer).filter((pixel) => pixel === 0xff5ea3f0).length;
 """
+# Shows a heat map, then one with new cells, and gives how many pictures were painted in each pass.
+REPAINTS = """
+const [first, later] = arguments[0];
+const second = structuredClone(first);
+second.layer[0].data = later.layer[0].data;
+const place = document.body.appendChild(document.createElement("div"));
+place.style.width = "600px";
+const plot = new Plot(place, {}, { renderer: "canvas" });
+return plot.show(first).then(async () => {
+  const context = place.querySelector("canvas").getContext("2d");
+  const passes = [];
+  context.clearRect = () => passes.push(0);
+  context.drawImage = () => passes[passes.length - 1]++;
+  await plot.show(second);
+  return passes;
+});
+"""
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +135,7 @@ def test_an_agent_crashed_by_a_click_falls_silent_and_returns(page):
     until(page, lambda: page.execute_script(DOWN_PIXELS) > legend + 500)
     assert float(column(page, "B/round")[0]) > 0
     assert texts(page, "#acting strong") == [f"crash {NAMES[1]}"]
-    assert texts(page, "#links dd")[-1] == f"{NAMES[0]}, {NAMES[2]}"
+    assert texts(page, "#links dd")[-1] == f"agents {NAMES[0]}, {NAMES[2]}"
 
     find(page, "#acting button").click()
     until(page, lambda: rate() > 0 and column(page, "State")[1] == "running")
@@ -127,6 +144,16 @@ def test_an_agent_crashed_by_a_click_falls_silent_and_returns(page):
     assert column(page, "Agent") == NAMES
     assert not texts(page, "img")
     assert complaints(page) == []
+
+
+def test_the_heat_map_does_not_flicker_as_it_grows(page, client):
+    def chart():
+        play(client, 1)
+        return client.get("/api/dashboard?chart=bandwidth").json()["charts"]["bandwidth"]
+
+    play(client, 1)
+    until(page, lambda: texts(page, ".chart canvas"))
+    assert page.execute_script(REPAINTS, [chart(), chart()]) == [1]
 
 
 def test_the_controls_work_by_keyboard(page, client):

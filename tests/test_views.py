@@ -1,4 +1,5 @@
 import base64
+from itertools import combinations
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import hushnet
 from coordinator.views.fault_marks import Span, fault_spans, marks_within
 from coordinator.views.heat_map import heat_map
+from coordinator.views.name_tags import tag_offsets
 from coordinator.views.network import network
 from coordinator.views.timeline import Timeline
 from hushnet.reporting.subject import Subject
@@ -72,6 +74,15 @@ def test_a_crash_shows_in_the_heat_map_and_in_the_network():
     assert chart["params"][1]["value"] == "5 links, 2 down (dashed)"
     states = chart["layer"][-2]["data"]["values"][0]["state"]
     assert [state == "down" for state in states] == [False, False, True, False, False]
+
+
+def test_crowded_names_take_different_sides_and_the_last_give_way():
+    offsets = tag_offsets(np.full((12, 2), 100.0), ["Kansas City"] * 12, 240)
+    written = [offset for offset in offsets if offset]
+    assert offsets[:4] == written[:4]
+    assert offsets[-1] is None
+    for (x, y), (other_x, other_y) in combinations(written, 2):
+        assert abs(x - other_x) > 55 or abs(y - other_y) > 10
 
 
 def test_planned_live_and_real_faults_are_all_marked():

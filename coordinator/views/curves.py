@@ -58,7 +58,13 @@ def measure(runs: Timelines, name: str, title: str, marks: Sequence[Mark] = ()) 
     means = [np.asarray(one.y) for one in series]
     if not np.isfinite(np.concatenate(means)).any():
         return None
-    return lines(series, ROUND, Axis(title, log=_is_wide(means)), title.partition(" (")[0].capitalize(), marks=marks)
+    return lines(
+        series,
+        ROUND,
+        Axis(title, log=_is_wide(means)),
+        title.partition(" (")[0].capitalize(),
+        marks=marks,
+    )
 
 
 def against_bytes(runs: Timelines, name: str) -> Chart | None:

@@ -68,7 +68,8 @@ def heat_map(
     # A tint would change what the colours say.
     faults = shading(marks, across, (left, run.last + 0.5), tint=0)
     layers = [image, *_legends(top), *faults, *rows]
-    title = {"text": "Bytes sent by each agent", "subtitle": _reading(run.width, group, peaks)}
+    text = "Peak bytes sent by each agent" if peaks else "Bytes sent by each agent"
+    title = {"text": text, "subtitle": _reading(run.width, group, peaks)}
     return {"title": title, "width": size[0], "height": size[1], "layer": layers}
 
 
@@ -100,7 +101,13 @@ def _picture(shares: Array, down: Array) -> str:
 def _legends(top: float) -> list[Chart]:
     """Marks that are not seen, for the sake of their legends."""
     unseen = {"type": "point", "size": 0, "x": 0, "y": 0, "opacity": 1}
-    gradient = {"gradientLength": 120, "gradientThickness": 10, "tickCount": 3, "labelSeparation": 8, "format": ",.7~g"}
+    gradient = {
+        "gradientLength": 120,
+        "gradientThickness": 10,
+        "tickCount": 3,
+        "labelSeparation": 8,
+        "format": ",.7~g",
+    }
     shade = {
         "field": "bytes",
         "type": "quantitative",

@@ -10,11 +10,14 @@ from coordinator.charts.plots import as_text
 from coordinator.charts.theme import BLUE, INK, MUTED, VERMILION
 from coordinator.graphs.graph import Graph, Topology
 from coordinator.units import counted
+from coordinator.views.name_tags import LONGEST_TAG, tag_offsets
 from protocol.arrays import Array
 
 _MOST_AGENTS, _MOST_LINKS = 1000, 1500
 _MOST_NAMED = 25
 _MOST_LAID_OUT = 200
+# A long, thin map is widened by up to this factor, so that its agents stand apart.
+_MOST_STRETCH = 2
 _STATES = ["publishing", "silent", "down"]
 _PUBLISHING, _SILENT, _DOWN = range(3)
 
@@ -48,7 +51,9 @@ def places(topology: Topology) -> Array:
         if networkx.is_connected(drawing):
             points = np.array(list(networkx.kamada_kawai_layout(drawing).values()))
     centre = (points.min(axis=0) + points.max(axis=0)) / 2
-    return np.asarray(0.5 + (points - centre) / (np.ptp(points, axis=0).max() or 1)).round(4)
+    extent = np.ptp(points, axis=0)
+    extent = np.maximum(extent, (extent.max() or 1) / _MOST_STRETCH)
+    return np.asarray(0.5 + (points - centre) / extent).round(4)
 
 
 def network(
@@ -79,6 +84,11 @@ def network(
     )
     layers = [_segments(where[ends[links[kind[links]]]], at, style) for kind, style in kinds]
     layers += _nodes(agents, states, where, names, at, selected)
+    tagged = agents if n <= _MOST_NAMED else np.flatnonzero(chosen)
+    # Those in a crowd have the least choice of where their names go, so they choose early.
+    room = np.sort(np.linalg.norm(where[tagged, None] - where[tagged], axis=2))[:, :4].sum(axis=1)
+    tagged = tagged[np.lexsort((room, ~chosen[tagged]))]
+    layers.append(_tags(tagged, where, names, at, side, margin))
     down = int(np.count_nonzero(link_states == _DOWN))
     facts = counted(len(ends), "link") + (f", {down:,} down (dashed)" if down else "")
     if len(agents) < n or len(links) < len(ends):
@@ -161,10 +171,27 @@ def _nodes(
     }
     ring = {"type": "point", "size": 3 * area + 60, "color": INK, "opacity": 1}
     everyone, picked = nodes(agents.tolist()), nodes([] if selected is None else [selected])
-    label = {"type": "text", "dy": {"expr": "datum.y < 0.5 ? 15 : -14"}, "color": INK, "limit": 64}
-    named = everyone if len(names) <= _MOST_NAMED else picked
     return [
         {**picked, "mark": ring, "encoding": at},
         {**everyone, "mark": dot, "encoding": {**at, **looks}},
-        {**named, "mark": label, "encoding": {**at, "text": {"field": "name"}}},
     ]
+
+
+def _tags(
+    agents: Array, where: Array, names: Sequence[str], at: Chart, side: int, margin: float
+) -> Chart:
+    """The agents' names. Where there is no room for all, the first are written."""
+    texts, points = [as_text(names[agent]) for agent in agents.tolist()], where[agents]
+    pixels = (points * (1, -1) + (margin, 1 + margin)) * side / (1 + 2 * margin)
+    offsets = tag_offsets(pixels, texts, side)
+    rows = [
+        {"name": text, "x": x, "y": y, "dx": offset[0], "dy": offset[1]}
+        for text, (x, y), offset in zip(texts, points.tolist(), offsets, strict=True)
+        if offset
+    ]
+    mark = {"type": "text", "fontSize": 10, "color": INK, "limit": LONGEST_TAG}
+    return {
+        "data": {"values": rows},
+        "mark": {**mark, "dx": {"expr": "datum.dx"}, "dy": {"expr": "datum.dy"}},
+        "encoding": {**at, "text": {"field": "name"}},
+    }

@@ -129,7 +129,11 @@ def agent_facts(
         "Lost from": senders[inward & turn.sent & ~turn.arrived],
         "Links down": np.setdiff1d(scheduled, linked),
     }
-    return facts + [
-        (label, some([names[other] for other in others.tolist()], 24) or "–")
-        for label, others in groups.items()
-    ]
+    return facts + [(label, _listed(others.tolist(), names)) for label, others in groups.items()]
+
+
+def _listed(agents: list[int], names: Sequence[str]) -> str:
+    """A bare 3 would read as a count."""
+    if not agents:
+        return "–"
+    return f"agent{'s' * (len(agents) > 1)} {some([names[agent] for agent in agents], 24)}"

@@ -116,7 +116,7 @@ class Contents:
             names, busiest = subject.run.names, subject.summary["busiest"][0]
             name = f"the busiest agent, {busiest['name']}"
             history = curves.agent_history(subject.timeline, busiest["agent"], name, subject.marks)
-            drawing = network(*subject.last_network(), names, side=240)
+            drawing = network(*subject.last_network(), names, side=300)
             self._show({"network": drawing, "busiest-agent": history}, suffix)
         header, rows = tables.faults(subject)
         if rows:
@@ -135,8 +135,8 @@ class Contents:
             self.page.text(f"{text}Hourly figures are for rounds of {self._round_seconds:g} s.")
         else:
             self.page.text(f"{text}For hourly figures, make the report with --round-seconds.")
-        chart = hourly.chart("per hour") if hourly else totals.chart("in the whole run")
-        self._show({"radio": chart}, suffix)
+        unit = "per hour" if hourly else "in the whole run"
+        self._show({"radio": (hourly or totals).chart(unit, subject.run.names)}, suffix)
         self._agent_table(subject, tables.radio(subject, totals, hourly))
 
     def _agent_table(self, subject: Subject, table: tables.Table) -> None:

@@ -1,5 +1,6 @@
 """The radio's view, in which one transmission reaches every neighbour."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from coordinator.store.reader import Record
 from protocol.arrays import Array
 
 _PIECE = 1_000_000
+_MOST_NAMED = 25
 _MOST_POINTS = 300
 
 
@@ -37,11 +39,12 @@ class Radio(NamedTuple):
     def per_hour(self, rounds: int, round_seconds: float) -> Self:
         return type(self)(*(total * 3600 / (rounds * round_seconds) for total in self))
 
-    def chart(self, unit: str) -> Chart:
+    def chart(self, unit: str, names: Sequence[str]) -> Chart:
         agents = np.arange(len(self.transmissions))
+        named = len(names) <= _MOST_NAMED and list(names) != list(map(str, agents))
         series = [
             Series("transmissions", agents, self.transmissions),
-            Series("receptions", agents, self.receptions),
+            Series("receptions", agents, self.receptions, labels=names if named else None),
         ]
         draw = scatter if len(agents) <= _MOST_POINTS else lines
         x, y = Axis("Agent number", whole=True), Axis(f"Count {unit}", zero=True)

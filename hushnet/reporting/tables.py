@@ -69,7 +69,7 @@ def bandwidth(subject: Subject) -> Table:
         "Sent": (sent, size),
         "Received": (timeline.sums("received_bytes").sum(axis=0), size),
         "Messages": (run["messages"].sum(axis=0, dtype=np.int64), amount),
-        "Trigger rate": (run["triggered"].mean(axis=0), _percent),
+        "Trigger rate": (run["triggered"].mean(axis=0), "{:.1%}".format),
         "Rounds down": (run.rounds - timeline.sums("alive").sum(axis=0), amount),
     }
     return _by_agent(run.names, columns)

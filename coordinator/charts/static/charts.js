@@ -44,6 +44,9 @@ class Plot {
     });
     if (shape === this.#shape) {
       const { view } = this.#embedded;
+      const pictures = await decoded(Object.values(datasets).flat());
+      // Vega would paint the chart once without its new picture, which flickers.
+      view.runAfter(() => supply(view.scenegraph().root, pictures), true);
       for (const [name, values] of Object.entries(datasets)) view.data(name, values);
       for (const { name, value } of chart.params ?? []) view.signal(name, value);
       await view.resize().runAsync();
@@ -60,6 +63,21 @@ class Plot {
     this.#embedded.view.addEventListener("click", (_, item) => this.#onClick?.(item?.datum));
     return true;
   }
+}
+
+/** The pictures that these rows name, ready to be painted, by their addresses. */
+async function decoded(rows) {
+  const pictures = new Map();
+  for (const { url } of rows.filter((row) => row.url)) {
+    pictures.set(url, Object.assign(new Image(), { src: url, url }));
+    await pictures.get(url).decode();
+  }
+  return pictures;
+}
+
+function supply(item, pictures) {
+  if (pictures.has(item.url)) item.image = pictures.get(item.url);
+  if (pictures.size) item.items?.forEach((child) => supply(child, pictures));
 }
 
 function fitted(chart, width) {
