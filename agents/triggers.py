@@ -1,7 +1,7 @@
 """Triggers: whether a new value is worth a message."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -71,10 +71,10 @@ class Budget(Trigger):
     """
 
     # The credit at which ordinary news is sent. With less, only larger news is.
-    RESERVE = 2.3
+    RESERVE = 2.25
     # The burst is lent over the first few rounds, and repaid with this part of the budget.
     LENDING_ROUNDS = 3
-    REPAYMENT = 1 / 3
+    REPAYMENT = 0.2
 
     def __init__(self, settings: BudgetTrigger) -> None:
         self._settings = settings
@@ -125,15 +125,19 @@ class Budget(Trigger):
         return due, usual, allowed - credit
 
 
-def _hundredth(width: int, payload_size: Array) -> Array:
+def _hundredth(width: int, payload_sizes: Array) -> Array | float:
     """The share of the rounds that costs just under 1/100 of always sending float64."""
-    share: Array = 0.0099 * _uncompressed_size(width) / message_size(payload_size)
-    return share
+    sizes = payload_sizes.tolist()
+    # With most codecs all sizes are equal, and a plain number saves a dozen NumPy calls.
+    if len(set(sizes)) == 1:
+        return _affordable_share(width, sizes[0])
+    return np.array([_affordable_share(width, size) for size in sizes])
 
 
-@cache
-def _uncompressed_size(width: int) -> int:
-    return int(message_size(np.array(8 * width)))
+@lru_cache(maxsize=1024)
+def _affordable_share(width: int, payload_size: int) -> float:
+    uncompressed, actual = message_size(np.array([8 * width, payload_size]))
+    return float(0.0099 * uncompressed / actual)
 
 
 def build_trigger(settings: TriggerSettings) -> Trigger:

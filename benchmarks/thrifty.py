@@ -3,7 +3,7 @@
     python -m benchmarks.thrifty [--table SCENARIO] [--wide] [--only CASE ...] [--seeds N]
 
 Prints a Markdown table. The figures are deterministic, and thrifty's constants were chosen on
-seeds below 10.
+seeds below 40.
 """
 
 import argparse
@@ -42,33 +42,36 @@ CASES: dict[str, Changes] = {
     "p = 50": problem(dimension=50),
     "tracking": problem(kind="tracking"),
 }
-# Apart from the last four, which are its known weak spots, these played no part in the design.
-WIDE: dict[str, Changes] = {
+# These were watched, with CASES, while the constants were chosen.
+WATCHED: dict[str, Changes] = {
     "p = 5": problem(dimension=5),
     "p = 25, n = 60": problem(dimension=25) | {"agents": 60},
-    "n = 200": {"agents": 200},
     "n = 40, ring": {"agents": 40, "graph.kind": "ring"},
+    "samples = 8, constraints = 4": problem(samples=8, constraints=4),
+    "constraints = 0, spread = 0.5": problem(constraints=0, spread=0.5),
+    "drift = 1, slack = 6, period = 500": problem(drift=1, slack=6, period=500),
+    "drift = 2, slack = 10, period = 2000, grid": problem(drift=2, slack=10, period=2000) | GRID,
+    "drifting, T = 3000": DRIFTING | {"rounds": 3000},
+    "p = 30, constraints = 0": problem(dimension=30, constraints=0),
+    "slack = 15": problem(slack=15),
+    "radius = 20": problem(radius=20),
+}
+HELD_OUT: dict[str, Changes] = {
+    "n = 200": {"agents": 200},
     "n = 50, geometric": {"agents": 50, "graph.kind": "geometric"},
     "directed": {"graph.kind": "random", "graph.directed": True},
     "samples = 2": problem(samples=2),
-    "samples = 8, constraints = 4": problem(samples=8, constraints=4),
-    "constraints = 0, spread = 0.5": problem(constraints=0, spread=0.5),
     "slack = 1": problem(slack=1),
     "slack = 5, spread = 1.5": problem(slack=5, spread=1.5),
-    "drift = 1, slack = 6, period = 500": problem(drift=1, slack=6, period=500),
-    "drift = 2, slack = 10, period = 2000, grid": problem(drift=2, slack=10, period=2000) | GRID,
     "drifting, p = 15, n = 64": DRIFTING | problem(dimension=15) | {"agents": 64},
     "T = 500": {"rounds": 500},
-    "drifting, T = 3000": DRIFTING | {"rounds": 3000},
     "20% loss": {"faults": [{"kind": "loss", "probability": 0.2}]},
     "drifting, 20% loss": DRIFTING | {"faults": [{"kind": "loss", "probability": 0.2}]},
     "scale = 10": problem(scale=10),
     "constraint_scale = 10": problem(constraint_scale=10),
     "tracking, grid": problem(kind="tracking") | GRID,
-    "p = 30, constraints = 0": problem(dimension=30, constraints=0),
-    "slack = 15": problem(slack=15),
-    "radius = 20": problem(radius=20),
 }
+WIDE = HELD_OUT | WATCHED
 
 
 def measure(scenario: hushnet.Scenario, seeds: range) -> Array:

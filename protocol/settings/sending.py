@@ -26,7 +26,7 @@ class BudgetTrigger(TriggerSettings, kind="budget"):
     share: Annotated[float, Field(gt=0, le=1)] | None = None
     bytes: Annotated[float, Field(gt=0, le=1e12)] | None = None
     # How many broadcasts an agent may be ahead of its budget.
-    burst: Annotated[int, Field(ge=1, le=10**6)] = 4
+    burst: Annotated[int, Field(ge=1, le=10**6)] = 5
 
     @model_validator(mode="after")
     def _check_budget(self) -> Self:
