@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError
 
 from protocol.errors import InputError
 from protocol.settings.algorithms import AlgorithmSettings, PrimalDualSettings
-from protocol.settings.base import Section, explain
+from protocol.settings.base import Section, explain, from_home
 from protocol.settings.faults import Fault
 from protocol.settings.graphs import GraphSettings, PaperGraph
 from protocol.settings.problems import ProblemSettings, Regression
@@ -112,7 +112,7 @@ def read_settings(path: Path) -> dict[str, Any]:
         if isinstance(section, dict) and isinstance(
             section.get(key := _find(section, "path")), str
         ):
-            section[key] = str((path.parent / Path(section[key]).expanduser()).absolute())
+            section[key] = str((path.parent / from_home(Path(section[key]))).absolute())
     return settings
 
 

@@ -35,6 +35,8 @@ TOML = 'agents = 4\n\n[graph]\nkind = "ring"\nweights = "metropolis"  # Zürich\
         ("simulate --set seed=1 --set seed.x=1", "cannot set seed.x"),
         ("simulate --set faults=[{", "not a TOML list"),
         ("simulate --set faults.0.kind=crash --set faults.0.agents=[100]", "agents are 0 to 99"),
+        ("simulate --set problem.features=[a,b]", "the shell keeps"),
+        ("simulate --set graph.kind=file --set graph.separator=é", "ASCII punctuation"),
         ("simulate missing.toml", "cannot read the scenario missing.toml"),
         ("simulate --plugin missing.py", "missing.py is not a file"),
         ("simulate --out /dev/null/run", "cannot write the run to /dev/null/run"),

@@ -107,5 +107,8 @@ def parse_value(text: str) -> Any:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError as error:
         if text.startswith(("[", "{")):
-            raise InputError(f"{text!r} is not a TOML list or table: {error}") from None
+            raise InputError(
+                f"{text!r} is not a TOML list or table: {error}. Text in it needs quotes, which "
+                'the shell keeps only inside others: \'KEY=["a", "b"]\''
+            ) from None
         return text

@@ -1,7 +1,9 @@
 """What every section of a scenario shares: strict keys, and a choice between kinds."""
 
 import difflib
+import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, get_args, get_origin
 
 from pydantic import (
@@ -75,6 +77,8 @@ class Kinded(Section):
         if isinstance(given, cls):
             return given
         if not isinstance(given, Mapping):
+            if type(given).__module__.startswith("networkx"):
+                raise ValueError("needs a table of settings: pass hushnet.from_networkx(graph)")
             raise ValueError(f"needs a table of settings, such as kind = {given!r}")
         rest = {key: value for key, value in given.items() if str(key).lower() != "kind"}
         kind = next((value for key, value in given.items() if key not in rest), cls.default_kind)
@@ -103,6 +107,11 @@ class Extensible:
     @classmethod
     def _hint_for_unknown_kind(cls) -> str:
         return " If it is your own, name its file with --plugin."
+
+
+def from_home(path: Path) -> Path:
+    """Unlike Path.expanduser, this lets a name such as ~draft.csv be a file's."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -1,9 +1,11 @@
 """Settings for networks and problems that come from the user's own files."""
 
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Self
+from string import punctuation
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     PositiveFloat,
@@ -12,20 +14,43 @@ from pydantic import (
     model_validator,
 )
 
-from protocol.settings.base import Kinded, Section
+from protocol.settings.base import Kinded, Section, from_home
 from protocol.settings.graphs import GraphSettings, Probability
 from protocol.settings.problems import ProblemSettings
+
+
+def _name(given: Any) -> Any:
+    """A column or a site may be called 2020."""
+    return str(given) if type(given) is int else given
+
+
+def _listed(given: Any) -> Any:
+    """A lone value stands for a list of one."""
+    return [given] if isinstance(given, str | int | float) else given
+
+
+def _separator(given: str) -> str:
+    character = "\t" if given.lower() in ("tab", "\\t") else given
+    if len(character) != 1 or character not in f"\t {punctuation}" or character == '"':
+        raise ValueError('needs one ASCII punctuation mark other than a quote, " " or "tab"')
+    return character
+
+
+Name = Annotated[str, BeforeValidator(_name)]
+Names = Annotated[list[Name], BeforeValidator(_listed)]
 
 
 class SourceFile(Section):
     """A file, and the keys that settle whatever is ambiguous in it."""
 
-    path: Path
+    path: Annotated[Path, AfterValidator(from_home)]
     encoding: str = Field("utf-8", description="Used when the file has no byte-order mark.")
-    separator: str | None = Field(None, min_length=1, max_length=1)
+    separator: Annotated[str, AfterValidator(_separator)] | None = None
     decimal: Literal[".", ","] | None = None
-    skip_lines: list[PositiveInt] = Field([], description="Lines to leave out, counted from 1.")
-    columns: list[str] | None = Field(None, description="Names for a file that has no header.")
+    skip_lines: Annotated[list[PositiveInt], BeforeValidator(_listed)] = Field(
+        [], description="Lines to leave out, counted from 1."
+    )
+    columns: Names | None = Field(None, description="Names for a file that has no header.")
     ignore_case: bool | None = Field(None, description="Whether Cork and CORK are one name.")
 
 
@@ -37,8 +62,8 @@ class NamedGraph(GraphSettings):
 
 class LinkFile(NamedGraph, SourceFile):
     header: bool | None = Field(None, description="Whether the first row names the columns.")
-    source: str | None = Field(None, description="The column with one end of each link.")
-    target: str | None = Field(None, description="The column with the other end.")
+    source: Name | None = Field(None, description="The column with one end of each link.")
+    target: Name | None = Field(None, description="The column with the other end.")
     directed: bool | None = Field(None, description="By default, only if the file says so.")
 
     @model_validator(mode="after")
@@ -50,14 +75,14 @@ class LinkFile(NamedGraph, SourceFile):
 
 class FileGraph(LinkFile, kind="file"):
     range: PositiveFloat | None = Field(None, description="Link the nodes that are this close.")
-    delivery: str | None = Field(None, description="The column with each link's delivery ratio.")
+    delivery: Name | None = Field(None, description="The column with each link's delivery ratio.")
     delivery_scale: PositiveFloat = Field(
         1.0, description="A perfect link's ratio: 100 for percent."
     )
 
 
 class ContactsGraph(LinkFile, kind="contacts"):
-    time: str | None = Field(None, description="The column with each contact's time.")
+    time: Name | None = Field(None, description="The column with each contact's time.")
     time_format: str | None = Field(None, description="A strptime format, if not ISO 8601.")
     window: PositiveFloat | None = Field(None, description="The time that one epoch covers.")
     skip_silence: bool = Field(False, description="Leave out the windows with no contact.")
@@ -120,16 +145,18 @@ class NormConstraint(Constraint, kind="norm"):
 
 class TableProblem(ProblemSettings, SourceFile, kind="table"):
     start: Literal["uniform", "zero"] = "zero"
-    target: str
-    features: list[str] | None = Field(None, description="By default, every other numeric column.")
+    target: Name
+    features: Names | None = Field(None, description="By default, every other numeric column.")
     loss: Literal["squared", "logistic"] = "squared"
     positive: str | bool | int | None = Field(None, description="The class to predict.")
     intercept: bool = True
-    site: str | None = Field(None, description="The column that says whose row it is.")
-    sites: list[str] | None = Field(None, min_length=1, description="What {site} stands for.")
+    site: Name | None = Field(None, description="The column that says whose row it is.")
+    sites: Names | None = Field(None, min_length=1, description="What {site} stands for.")
     samples: int = Field(1, ge=1, le=10_000, description="Rows for each agent in each round.")
     repeat: bool = Field(False, description="Start again when the rows run out.")
-    missing: list[float | str] | None = Field(None, description="Values that mean no reading.")
+    missing: Annotated[list[float | str], BeforeValidator(_listed)] | None = Field(
+        None, description="Values that mean no reading."
+    )
     on_missing: Literal["skip", "mean", "error"] = "skip"
     scaling: Literal["whiten", "standard", "none"] = "whiten"
     constraints: Annotated[tuple[AnyConstraint, ...], Field(max_length=500)] = ()
