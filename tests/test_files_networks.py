@@ -252,3 +252,20 @@ def test_doubtful_times_are_not_guessed(saved):
     with pytest.raises(InputError, match="time_format"):
         windows(dated)
     assert windows(dated, time_format="%d/%m/%Y", window=86_400) == [["a-b"], ["b-c"]]
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "#N/A", "#REF!"])
+def test_a_failed_formula_is_not_taken_for_a_comment(saved, cell):
+    with pytest.raises(InputError, match="line 4"):
+        read(saved(f"{CLEAN}{cell},Oslo\n"))
+    with pytest.raises(InputError, match="line 3"):
+        read_contacts(ContactsGraph(path=saved(f"time,i,j\n1,a,b\n{cell},b,c\n3,a,c\n4,a,b\n")))
+
+
+@pytest.mark.parametrize(
+    ("time", "keys"), [("Time", {}), ("t", {}), ("second", {"time": "second"})]
+)
+def test_contacts_under_a_title(saved, time, keys):
+    path = saved(f"Badge report,,\n,,\n{time},i,j\n1,elm,oak\n2,oak,fir\n")
+    contacts = read_contacts(ContactsGraph(path=path, **keys))
+    assert (contacts.names, contacts.links.tolist()) == (["elm", "oak", "fir"], [[0, 1], [1, 2]])

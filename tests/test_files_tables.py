@@ -145,3 +145,29 @@ def test_classes(read, yes, no, positive):
 def test_an_unknown_positive_class_is_not_guessed(read, positive):
     with pytest.raises(InputError, match="Set positive"):
         read("heat,load\n1,1\n2,2\n", loss="logistic", positive=positive)
+
+
+def test_a_missing_code_in_quotes_matches_every_spelling_of_its_number(read):
+    found = read("heat;load\n-200;1,5\n-200,0;2\n7;3\n", missing=["-200"])
+    assert_array_equal(found.values[:, 0], [np.nan, np.nan, 7])
+    assert found.missing == {"heat": 2}
+
+
+@pytest.mark.parametrize("separator", ["tab", "\\t", "\t"])
+def test_keys_as_they_are_typed_after_set(read, separator):
+    keys = {"target": 2021, "features": 2020, "missing": -1, "skip_lines": 2}
+    found = read("2020\t2021\nkW\tkW\n1\t2\n-1\t4\n", separator=separator, **keys)
+    assert_array_equal(found.values, [[1, 2], [np.nan, 4]])
+
+
+@pytest.mark.parametrize("separator", ["^", "\\", "]"])
+def test_any_punctuation_separates(read, separator):
+    content = CLEAN.replace(",", separator).replace("2024-01-02", '"Tuesday\nwet"')
+    assert_array_equal(read(content, separator=separator).values, VALUES)
+
+
+def test_a_failed_formula_is_neither_a_class_nor_a_site(read):
+    with pytest.raises(InputError, match=r"line 3.*'#REF!' is no class"):
+        read("heat,load\n1,on\n2,#REF!\n3,off\n", loss="logistic", positive="on")
+    with pytest.raises(InputError, match=r"line 2.*'#N/A' is no name"):
+        read(CLEAN.replace("Cork", "#N/A"), site="site")

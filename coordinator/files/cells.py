@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from coordinator.files.sheet import Sheet
+from coordinator.files.sheet import FAILED_FORMULA, Sheet
 from coordinator.files.text import fold, listing
 from protocol.arrays import Array
 from protocol.errors import InputError
@@ -22,6 +22,7 @@ NUMBER = {
     r"(e[-+]?\d+)?$"
     for mark, group in GROUPING.items()
 }
+PLAIN = re.compile(r"[-+]?\d+(\.\d+)?")
 EXPONENT = re.compile(r"\d\.\d+e\+\d\d")
 TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean):?")
 WHOLE = re.compile(r"(-?(?:0|[1-9]\d{0,30}))(?:\.0+)?")
@@ -43,7 +44,8 @@ def read_numbers(
     sheet: Sheet, columns: Sequence[int], missing: Sequence[float | str] = ()
 ) -> list[Array]:
     """The columns' values, with NaN for a missing one. They share one decimal style."""
-    codes = [float(code) for code in missing if not isinstance(code, str)]
+    # "-200" in quotes stands for the number too, however a cell spells it.
+    codes = [float(code) for code in missing if not isinstance(code, str) or PLAIN.fullmatch(code)]
     words = [code for code in missing if isinstance(code, str)]
     written = {k: _present(sheet, k, words) for k in columns if words or not _typed(sheet, k)}
     parsed = _parse_numbers(sheet, written)
@@ -155,11 +157,14 @@ def read_names(sheet: Sheet, columns: Sequence[int]) -> tuple[list[str], Array]:
         whole = WHOLE.fullmatch(written)
         name = whole[1] if whole else unicodedata.normalize("NFC", written.strip())
         other = spellings.setdefault(fold(name).rstrip("."), name)
-        if not name or (other != name and sheet.file.ignore_case is None):
+        blank = not name or re.fullmatch(FAILED_FORMULA, name)
+        if blank or (other != name and sheet.file.ignore_case is None):
             row, place = np.argwhere(codes == code)[0]
             fault = f"may be {other!r}. Set ignore_case = true if so, or else false."
-            empty = f"is empty. Fill it in, or set skip_lines = [{sheet.lines[row]}]."
-            raise sheet.error(row, columns[place], fault if name else empty)
+            empty = f"{'is no name' if name else 'is empty'}. Fill it in, or set skip_lines = "
+            raise sheet.error(
+                row, columns[place], f"{empty}[{sheet.lines[row]}]." if blank else fault
+            )
         tidied.append(other if sheet.file.ignore_case else name)
     names = list(dict.fromkeys(tidied))
     if all(map(WHOLE.fullmatch, names)):
@@ -175,13 +180,18 @@ def read_classes(
     labels = [_label(cell) for cell in encoded.dictionary.to_pylist()]
     absent = {_label(code) for code in [*NO_VALUE, *missing]} - {"none"}  # a common class
     classes = [label for label in dict.fromkeys(labels) if label not in absent]
+    for code, label in enumerate(labels):
+        if label not in absent and re.fullmatch(FAILED_FORMULA, label.upper()):
+            raise _not_a_number(
+                sheet, pc.index(encoded.indices, code).as_py(), column, "is no class"
+            )
     if positive is None:
         usual = [("1", "0"), ("1", "-1"), ("true", "false"), ("yes", "no")]
         positive = next((pair[0] for pair in usual if set(classes) <= set(pair)), None)
         settled = positive is not None
     else:
         settled = _label(positive) in classes
-    if not settled:
+    if classes and not settled:
         raise InputError(
             f"{sheet.file.path.name}, {sheet.title(column)} holds {listing(classes, 8)}. "
             "Set positive to the one that the model should predict."

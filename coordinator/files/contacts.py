@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from coordinator.files.cells import holds_numbers, read_names, read_times
-from coordinator.files.link_sheet import end_columns, overlap, read_link_sheet
+from coordinator.files.link_sheet import ENDS, LETTERS, end_columns, overlap, read_link_sheet
 from coordinator.files.sheet import Sheet
+from coordinator.files.text import fold
 from protocol.arrays import Array
 from protocol.errors import InputError
 from protocol.settings.files import ContactsGraph
@@ -32,7 +33,9 @@ class Contacts:
 
 
 def read_contacts(file: ContactsGraph) -> Contacts:
-    sheet = read_link_sheet(file)
+    # Letters alone may be nodes, but beside a time's name they are a header.
+    headers = [(fold(file.time),)] if file.time else [(t, *ij) for t in TIME for ij in LETTERS]
+    sheet = read_link_sheet(file, [*ENDS, *headers])
     if len(sheet.columns) < 3:
         raise InputError(f"{file.path.name} needs three columns: a time and two nodes.")
     column = sheet.index(file.time) if file.time else sheet.find(TIME)

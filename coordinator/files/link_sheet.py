@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from coordinator.files.cells import holds_numbers, is_number
 from coordinator.files.network import DELIVERY, LATITUDE
-from coordinator.files.sheet import PARQUET, Sheet, read_sheet
+from coordinator.files.sheet import FAILED_FORMULA, PARQUET, Sheet, read_sheet
 from coordinator.files.text import extension, fold, listing, read_text
 from protocol.errors import InputError
 from protocol.settings.files import LinkFile
@@ -26,11 +26,11 @@ ENDS = [
 ]
 LETTERS = [("i", "j"), ("u", "v"), ("x", "y")]  # these can just as well be nodes
 # A line that starts as a comment, and a comment after a link. "Room #3" is a name.
-COMMENTS = re.compile(r"^[ \t]*[#%].*|[ \t]#(?:[ \t].*)?$", re.MULTILINE)
+COMMENTS = re.compile(rf"^[ \t]*(?!{FAILED_FORMULA})[#%].*|[ \t]#(?:[ \t].*)?$", re.MULTILINE)
 
 
-def read_link_sheet(file: LinkFile, pairs: Collection[tuple[str, str]] = ENDS) -> Sheet:
-    """A line with one of these pairs of names is a header, and so may the first row be."""
+def read_link_sheet(file: LinkFile, pairs: Collection[tuple[str, ...]] = ENDS) -> Sheet:
+    """A line with one of these groups of names is a header, and so may the first row be."""
     if file.source and file.target:
         pairs = [(fold(file.source), fold(file.target))]
 
@@ -96,7 +96,7 @@ def overlap(sheet: Sheet, one: int, other: int) -> int:
     return int(pc.sum(pc.is_in(pc.unique(sheet.text(one)), sheet.text(other))).as_py())
 
 
-def _has_pair(cells: Collection[str], pairs: Collection[tuple[str, str]]) -> bool:
+def _has_pair(cells: Collection[str], pairs: Collection[tuple[str, ...]]) -> bool:
     names = set(map(fold, cells))
     return any(names.issuperset(pair) for pair in pairs)
 

@@ -1,6 +1,7 @@
 """A table as observations: features and a target, each with the site that it belongs to."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,8 +37,12 @@ class Observations:
     site: Array  # all zero without sites
     position: Array  # among the observations of its site
     rows: int  # of the file
-    missing_values: int  # in the columns that are used
+    missing: dict[str, int]  # how many values each used column lacks, most first
     unused_columns: list[str]
+
+    @property
+    def missing_values(self) -> int:
+        return sum(self.missing.values())
 
 
 def read_observations(table: TableProblem) -> Observations:
@@ -78,6 +83,9 @@ def read_observations(table: TableProblem) -> Observations:
     if table.sites is not None:
         site, position = np.divmod(np.arange(len(streams) * len(sheet)), len(sheet))
     used = {*columns, sheet.find([table.site] if table.site else [])}
+    missing = Counter[str]()
+    for column, cells in columns.items():
+        missing += Counter({sheet.names[column]: int(np.isnan(cells).sum())})
     return Observations(
         features=features,
         values=values.reshape(-1, len(features) + 1),
@@ -86,7 +94,7 @@ def read_observations(table: TableProblem) -> Observations:
         site=site,
         position=position,
         rows=len(sheet),
-        missing_values=sum(int(np.isnan(column).sum()) for column in columns.values()),
+        missing=dict(missing.most_common()),
         unused_columns=[name for k, name in enumerate(sheet.names) if name and k not in used],
     )
 

@@ -22,7 +22,9 @@ from protocol.settings.files import SourceFile
 SEPARATORS = "\t;|, "
 LINES_SEARCHED = 200
 PARQUET = {".parquet", ".pq"}
-COMMENT = re.compile(r"\s*(#|%|```)")
+# What a spreadsheet leaves in a cell whose formula failed. Such a line is data, not a comment.
+FAILED_FORMULA = r"#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)"
+COMMENT = re.compile(rf"\s*(?!{FAILED_FORMULA})(#|%|```)")
 
 FIGURES = re.compile(r"[-+]?[.,]?\d[-+.,\deE]*")
 
@@ -245,4 +247,4 @@ def _parse(
 
 
 def _whole_row(separator: str, width: int) -> str:
-    return rf"\n([^\n]*[{separator}]){{{min(width - 1, 20)}}}"
+    return rf"\n([^\n]*\x{ord(separator):02x}){{{min(width - 1, 20)}}}"

@@ -58,6 +58,7 @@ class TableAdversary(Adversary):
             "observations": len(observations.values),
             **self._deal.counts,
             "missing_values": observations.missing_values,
+            "missing_by_column": observations.missing,
             "unused_columns": observations.unused_columns,
         }
         self.names = self._deal.names

@@ -13,6 +13,8 @@ _FATES = {
     "reused": "further uses came from repeating",
 }
 _TERMS_SHOWN = 20
+# When this share of the rows is left out, the summary names the main cause.
+_MANY = 0.25
 
 
 def describe(
@@ -26,6 +28,12 @@ def describe(
         + "".join(f"; {account[key]:,} {fate}" for key, fate in _FATES.items() if account[key])
         + f". Missing values: {account['missing_values']:,}."
     ]
+    if account["incomplete"] > _MANY * account["observations"]:
+        column, count = next(iter(account["missing_by_column"].items()))
+        notes.append(
+            f"The column {column!r} has the most missing ({count:,}). To keep more rows, leave "
+            'such a feature out, or set on_missing = "mean".'
+        )
     if table.features is None and account["unused_columns"]:
         notes.append(f"Not used, as they hold no numbers: {listing(account['unused_columns'])}.")
     notes.append(f"The agents' mean model: {_formula(table, model)}")
