@@ -87,6 +87,13 @@ def _describe(network: Network, settings: NamedGraph, source: str) -> list[str]:
     pairs = len(network.pairs)
     links = f"{pairs:,} directed links" if network.directed else f"{pairs // 2:,} links"
     notes = [f"{source} has {len(network.names):,} nodes and {links}."]
+    for agent, name in enumerate(network.names):
+        if name.isdecimal() and name != str(agent):
+            notes.append(
+                f'Its node "{name}" is agent {agent}. In a fault, a bare number is an agent\'s '
+                "and one in quotes is a node's name."
+            )
+            break
     parts, part = connected_components(_adjacency(network), connection="weak")
     if parts > 1:
         sizes = [f"{size:,}" for size in np.sort(np.bincount(part))[::-1]]

@@ -43,6 +43,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for kind, about in _KINDS.items():
         action = add_action(kind, about)
         action.add_argument("agents", nargs="*", metavar="AGENT", help="a number, or a name")
+        action.add_argument(
+            "--by",
+            choices=("number", "name"),
+            help="how to read AGENT, where a graph file's names are other agents' numbers",
+        )
         if kind in ("loss", "delay", "cap"):
             action.add_argument(
                 "--link", nargs=2, action="append", metavar="AGENT", help="one link (repeatable)"
@@ -63,7 +68,8 @@ def main(arguments: argparse.Namespace) -> None:
     if arguments.action == "list":
         faults = client.get("/api/faults")
     elif arguments.action != "heal":
-        faults = [client.request("POST", "/api/faults", _fault(arguments))]
+        names = [agent["name"] for agent in client.get("/api/status")["agents"]]
+        faults = [client.request("POST", "/api/faults", _fault(arguments, names))]
     elif arguments.ids:
         faults = [client.request("DELETE", f"/api/faults/{number}") for number in arguments.ids]
     else:
@@ -74,17 +80,33 @@ def main(arguments: argparse.Namespace) -> None:
         print("\n".join(map(describe_fault, faults)) or "No faults.")
 
 
-def _fault(arguments: argparse.Namespace) -> dict[str, Any]:
+def _fault(arguments: argparse.Namespace, names: list[str]) -> dict[str, Any]:
+    def read(words: list[str]) -> list[int | str]:
+        return [read_agent(word, names, arguments.by) for word in words]
+
     fault = {name: getattr(arguments, name, None) for name in _NUMBERS}
-    agents, links = _numbered(arguments.agents), getattr(arguments, "link", None) or []
+    agents, links = read(arguments.agents), getattr(arguments, "link", None) or []
     if arguments.action == "cut":
         if len(agents) % 2:
             raise InputError("a cut takes agents in pairs, one pair for each link: cut 3 7")
         fault["links"] = list(zip(agents[::2], agents[1::2], strict=True)) or None
     else:
-        fault |= {"agents": agents or None, "links": list(map(_numbered, links)) or None}
+        fault |= {"agents": agents or None, "links": list(map(read, links)) or None}
     return {"kind": arguments.action, **{k: v for k, v in fault.items() if v is not None}}
 
 
-def _numbered(agents: list[str]) -> list[int | str]:
-    return [int(agent) if agent.isdecimal() else agent for agent in agents]
+def read_agent(word: str, names: list[str], by: str | None) -> int | str:
+    """A file that numbers its nodes from 1 makes `3` both a name and another agent's number."""
+    if by == "name" and word not in names:
+        raise InputError(f"no agent has the name {word!r}")
+    if by == "name" or not word.isdecimal():
+        return word
+    number = int(word)
+    if by == "number" or word not in names or names.index(word) == number:
+        return number
+    if number >= len(names):
+        return word
+    raise InputError(
+        f"{word} is the name of agent {names.index(word)}, and the number of the agent named "
+        f"{names[number]!r}. Add --by name or --by number."
+    )
