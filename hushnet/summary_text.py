@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from coordinator.units import size
+from coordinator.units import counted, size
 from hushnet.summary import LATE_SHARE
 from protocol.wording import some
 
@@ -49,10 +49,10 @@ def printable(text: str) -> str:
 
 
 def _headline(summary: Summary) -> str:
-    rounds = f"{summary['rounds']:,}"
+    rounds = counted(summary["planned_rounds"], "round")
     if summary["status"] != "finished":
-        rounds += f" of {summary['planned_rounds']:,}"
-    line = f"{summary['agents']:,} agents, {rounds} rounds, {summary['algorithm']}, "
+        rounds = f"{summary['rounds']:,} of {rounds}"
+    line = f"{counted(summary['agents'], 'agent')}, {rounds}, {summary['algorithm']}, "
     line += f"{summary['delivery']} delivery, {summary['mode']}"
     if summary["status"] != "finished":
         return f"{line} ({summary['status']})"

@@ -1,6 +1,7 @@
 """How commands show progress and results. Progress goes to standard error."""
 
 import json
+import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
@@ -70,4 +71,5 @@ class Summary:
             self.print_once()
         elif kind is KeyboardInterrupt:
             self.print_once()
-            print(f"Interrupted. Continue with: hushnet resume {self.path}", file=sys.stderr)
+            command = shlex.join(["hushnet", "resume", str(self.path)])
+            print(f"Interrupted. Continue with: {command}", file=sys.stderr)

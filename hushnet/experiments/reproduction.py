@@ -7,6 +7,7 @@ from itertools import product
 import pandas as pd
 
 from coordinator.charts import Axis, Chart, lines, panels
+from coordinator.units import counted
 from hushnet.experiments.claims import NAMES, THRESHOLDS, Claim, judge
 from hushnet.experiments.findings import Findings
 from hushnet.experiments.growth import FIT_SPAN, Growth
@@ -26,7 +27,6 @@ from hushnet.experiments.tables import (
     about_means,
     beside,
     column,
-    counted,
     latex_table,
     text_table,
     with_margin,

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from coordinator.units import counted
 from hushnet.experiments.findings import Findings
 from hushnet.experiments.grid import Cell, Grid, as_text
 from hushnet.experiments.lab import Lab, PathLike
@@ -19,7 +20,6 @@ from hushnet.experiments.tables import (
     about_means,
     beside,
     column,
-    counted,
     latex_table,
     text_table,
 )

@@ -34,10 +34,6 @@ _LATEX = str.maketrans(
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def about_means(seeds: int) -> str:
     if seeds == 1:
         return "One seed, which gives no confidence interval."
