@@ -44,6 +44,7 @@ def export(
         raise InputError(f"cannot export to {path.name}: use {', '.join(_WRITERS)}")
     if path.exists() and not overwrite:
         raise InputError(f"{path} already exists; choose another name, or allow it with --force")
+    arrays = [arrays] if isinstance(arrays, str) else arrays
     names = source.choose(arrays, tabular=suffix in (".csv", ".parquet"))
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:

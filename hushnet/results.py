@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from coordinator.store import INPUTS
 from coordinator.store.reader import Record
 from protocol.arrays import Array
 from protocol.errors import InputError
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _TRAFFIC = ("triggered", "alive", "messages", "bytes", "received_messages", "received_bytes")
+# A run's scenario names the run's own copies of its files, and may outlive the run. Such a
+# temporary folder stays until Python exits.
+_LENT: "set[Destination]" = set()
 
 
 class Run:
@@ -34,7 +38,10 @@ class Run:
 
     @cached_property
     def scenario(self) -> Scenario:
-        return self.record.scenario()
+        scenario = self.record.scenario()
+        if (self.path / INPUTS).exists() and "_destination" in vars(self.record):
+            _LENT.add(vars(self.record)["_destination"])
+        return scenario
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -90,7 +97,7 @@ class Run:
         redrawn = Redrawn(self.record)
         if name not in redrawn.shapes:
             choices = [*self.record.arrays, *redrawn.shapes]
-            raise InputError(f"the run has no array {name!r}. {suggest(name, choices)}")
+            raise InputError(f"the run has no array {name!r}. {suggest(str(name), choices)}")
         return np.concatenate(list(redrawn.blocks(name)))
 
     def __getattr__(self, name: str) -> Array:

@@ -1,5 +1,6 @@
 """Whole runs on the user's own networks and tables."""
 
+import gc
 import shutil
 
 import networkx as nx
@@ -11,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import hushnet
 from coordinator.setting import Setting
 from hushnet import InputError, Scenario, from_networkx, simulate
+from hushnet.commands.fault import read_agent
 
 TRUTH = {"pressure": 0.02, "humidity": -900.0, "heat": 6.0}
 
@@ -249,3 +251,50 @@ def test_a_node_without_a_position_is_drawn_beside_its_neighbour(tmp_path):
     nx.write_gml(graph, tmp_path / "net.gml")
     setting = Setting.of(Scenario(graph={"kind": "file", "path": tmp_path / "net.gml"}))
     assert_allclose(setting.topology.positions, [[0, 0], [100, 50], [100, 50]], atol=3)
+
+
+def test_runs_of_one_table_share_their_comparators(scenario):
+    frame = readings(40)
+    calm = simulate(scenario(frame, agents=2))
+    eager = simulate(calm.scenario.with_settings({"algorithm.tau0": 0}))
+    base = hushnet.regret(calm)
+    shared, own = hushnet.regret(eager, like=base), hushnet.regret(eager)
+    assert shared.static_regret == own.static_regret != base.static_regret
+    edited = scenario(frame.assign(load=-frame.load), agents=2)
+    path = edited.problem.path.replace(
+        edited.problem.path.with_name(calm.scenario.problem.path.name)
+    )
+    with pytest.raises(InputError, match="same seed"):
+        hushnet.regret(simulate(edited.with_settings({"problem.path": path})), like=base)
+
+
+def test_a_scenario_outlives_its_temporary_run(scenario):
+    given = scenario(readings(40), agents=2)
+    stored = simulate(given).scenario
+    gc.collect()
+    assert_array_equal(simulate(stored).x, simulate(given).x)
+
+
+def test_a_path_may_start_at_home(scenario, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    given = scenario(readings(40), agents=2)
+    assert simulate(given.with_settings({"problem.path": "~/0.csv"})).rounds == 20
+
+
+def test_the_column_that_costs_many_rows_is_named(scenario):
+    frame = readings(40)
+    frame.loc[10:, "heat"] = frame.loc[0, "pressure"] = np.nan
+    summary = simulate(scenario(frame, agents=2)).summary
+    assert summary["problem"]["table"]["missing_by_column"] == {"heat": 30, "pressure": 1}
+    assert "'heat' has the most missing (30)" in summary["notes"][1]
+
+
+def test_names_that_are_other_agents_numbers_are_not_guessed_at(tmp_path):
+    (tmp_path / "net.txt").write_text("1 2\n2 3\n")
+    run = simulate(Scenario(rounds=1, graph={"kind": "file", "path": tmp_path / "net.txt"}))
+    assert 'node "1" is agent 0' in str(run)
+    assert "3 agents, 1 round," in str(run)
+    with pytest.raises(InputError, match="--by name or --by number"):
+        read_agent("2", run.names, None)
+    typed = [("2", "name"), ("2", "number"), ("3", None), ("0", None)]
+    assert [read_agent(word, run.names, by) for word, by in typed] == ["2", 2, "3", 0]

@@ -9,13 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from coordinator.units import counted
 from hushnet.comparators.optima import Comparator, solve
+from hushnet.experiments.provenance import file_digest
 from hushnet.redraw import Redrawn
 from hushnet.results import Run, as_run
 from hushnet.simulator import exact_arithmetic
 from protocol.arrays import Array
 from protocol.domains import lengths
 from protocol.errors import InputError
+from protocol.settings.files import SourceFile
+from protocol.settings.problems import ProblemSettings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -79,8 +83,10 @@ class Regret:
 
     def _lines(self) -> Iterator[str]:
         rounds = self.horizons[-1]
-        planned = f" of {self._planned_rounds:,}" if rounds < self._planned_rounds else ""
-        yield f"Network regret (1), path length and violation (2) over {rounds:,}{planned} rounds"
+        span = counted(self._planned_rounds, "round")
+        if rounds < self._planned_rounds:
+            span = f"{rounds:,} of {span}"
+        yield f"Network regret (1), path length and violation (2) over {span}"
         yield ""
         yield f"{'T':>11}" + "".join(f"{name.replace('_', ' '):>17}" for name in self._curves)
         for row in np.unique(np.linspace(0, len(self.horizons) - 1, _SHOWN).round().astype(int)):
@@ -117,7 +123,7 @@ def regret(
         raise InputError("regret is unavailable: only the agents knew this run's functions")
     if adversary.task.dimension > MAX_DIMENSION:
         raise InputError(f"regret is limited to problems of {MAX_DIMENSION:,} dimensions")
-    problem = scenario.seed, scenario.agents, run.rounds, scenario.problem
+    problem = scenario.seed, scenario.agents, run.rounds, _identity(scenario.problem)
     if like is None:
         default = HORIZONS if adversary.task.model else OWN_HORIZONS
         chosen = _choose(default if horizons is None else horizons, run.rounds)
@@ -143,6 +149,14 @@ def regret(
     return Regret(
         chosen, dynamic, static, curves, estimated, scenario.rounds, problem if shared else None
     )
+
+
+def _identity(problem: ProblemSettings) -> object:
+    """What decides the functions. Each run has its own copy of a table, so the contents count."""
+    settings = problem.model_dump(exclude={"start"})
+    if isinstance(problem, SourceFile):
+        settings["path"] = problem.path.name, file_digest(problem.path)
+    return type(problem), settings
 
 
 def _choose(horizons: int | Iterable[int], rounds: int) -> Array:
