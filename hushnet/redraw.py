@@ -1,5 +1,6 @@
 """Draws again what is too bulky to store: the functions, the graphs and the directions."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -16,6 +17,9 @@ from protocol.errors import RunError
 from protocol.families import WHOSE
 from protocol.streams import Directions, checksum
 
+# Besides the stored arrays: those that a run may leave out, and a tidy table's own columns.
+_RESERVED = ("x", "q", "u", "W", "round", "agent", "name")
+
 
 class Redrawn:
     """Each block is checked against the record, within what another platform may differ by."""
@@ -28,10 +32,24 @@ class Redrawn:
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """The arrays on offer, with the shape of one round of each."""
-        n, adversary = self.setting.scenario.agents, self._fresh_setting().adversary
+        n, dimension = self.setting.scenario.agents, self.setting.adversary.task.dimension
+        shapes = {name: shape for name, (_, shape) in self._problem_arrays.items()}
+        return {"u": (n, dimension), "W": (n, n), **shapes}
+
+    @cached_property
+    def _problem_arrays(self) -> dict[str, tuple[str, tuple[int, ...]]]:
+        """Each one's key and shape, under a name that is free and that MATLAB accepts."""
+        adversary = self._fresh_setting().adversary
         functions = adversary.draw(1, 1) if adversary.knows_functions else {}
-        shapes = {name: values.shape[1:] for name, values in functions.items() if name != WHOSE}
-        return {"u": (n, adversary.task.dimension), "W": (n, n), **shapes}
+        taken, arrays = {*_RESERVED, *self._record.arrays}, {}
+        for key, values in functions.items():
+            if key != WHOSE:
+                name = re.sub(r"\W", "_", key, flags=re.ASCII)
+                while name in taken or not name[:1].isalpha():
+                    name = f"problem_{name}"
+                taken.add(name)
+                arrays[name] = key, values.shape[1:]
+        return arrays
 
     def blocks(self, name: str) -> Iterator[Array]:
         """One array, a few rounds at a time."""
@@ -43,7 +61,8 @@ class Redrawn:
             return (directions.at(t)[None] for t in range(1, self._record.rounds + 1))
         if name == "W":
             return (graph.matrix()[None] for graph in self.graphs())
-        return (functions[name] for _, functions in self.functions())
+        key, _ = self._problem_arrays[name]
+        return (functions[key] for _, functions in self.functions())
 
     def functions(self) -> Iterator[tuple[int, Arrays]]:
         """Each block's first round, and its arrays with the leading axes (rounds, agents)."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.io import loadmat
 
 import hushnet
 from tests.processes import assert_replays, assert_same_run, call, free_port, sets
@@ -207,3 +208,21 @@ def test_the_example_runs(example, tmp_path, monkeypatch, capsys):
     assert call("simulate", folder / "scenario.toml", "--out", "run", *plugins) == (0, "")
     loss = assert_replays("run").loss
     assert loss[-len(loss) // 10 :].mean() < loss[:3].mean()
+
+
+def test_a_problems_arrays_are_exported_whatever_their_names(tmp_path):
+    class Clashing(hushnet.Problem, kind="clashing"):
+        dimension: int = 1
+
+        def draw(self, now):
+            return {"x": 1.0, "W": 2.0, "_wind speed": 3.0, "y": 4.0}
+
+        def loss(self, x, data):
+            return x @ x
+
+    run = hushnet.simulate(hushnet.Scenario(agents=2, rounds=3, problem={"kind": "clashing"}))
+    saved = loadmat(hushnet.export(run, tmp_path / "run.mat"))
+    names = "problem_x", "problem_W", "problem__wind_speed", "y"
+    assert [saved[name].mean() for name in names] == [1, 2, 3, 4]
+    assert np.array_equal(saved["x"], run.x)
+    assert saved["W"].shape == (3, 2, 2)
