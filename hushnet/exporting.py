@@ -14,6 +14,7 @@ from hushnet.redraw import Redrawn
 from hushnet.results import Run, as_run
 from protocol.arrays import Array, Arrays
 from protocol.errors import InputError
+from protocol.paths import from_home
 from protocol.settings.base import suggest
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def export(
     overwrite: bool = False,
 ) -> Path:
     """Write .npz or .mat (arrays, by default all), or .csv or .parquet (a tidy table)."""
-    source, path = _Source(as_run(run)), Path(path)
+    source, path = _Source(as_run(run)), from_home(path)
     suffix = path.suffix.lower()
     if suffix not in _WRITERS:
         raise InputError(f"cannot export to {path.name}: use {', '.join(_WRITERS)}")

@@ -5,7 +5,6 @@ import shutil
 import tempfile
 import weakref
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from coordinator.store import INPUTS
 from coordinator.store.reader import Record
 from protocol.arrays import Array
 from protocol.errors import InputError
+from protocol.paths import from_home
 from protocol.scenario import Scenario
 from protocol.settings.base import suggest
 
@@ -30,7 +30,7 @@ class Run:
     """Arrays are attributes or items: `run.x`, `run["loss"]`. Row 0 is round 1."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.record = Record(path)
+        self.record = Record(from_home(path))
         self.path = self.record.path
         # The rounds on record, which are fewer than planned if the run was interrupted.
         self.rounds = self.record.rounds
@@ -81,7 +81,7 @@ class Run:
     def save(self, path: str | os.PathLike[str]) -> "Run":
         """Copy the run to a new folder."""
         try:
-            shutil.copytree(self.path, path)
+            shutil.copytree(self.path, from_home(path))
         except OSError as error:
             raise InputError(f"cannot save the run to {path}: {error.strerror}") from None
         return Run(path)
@@ -90,6 +90,8 @@ class Run:
         """A stored array, or one that is drawn again: u, W and the adversary's."""
         if name in self.record.arrays:
             return self.record.arrays[name]
+        if self.rounds and name in ("x", "q", *_TRAFFIC):
+            raise InputError(f"the run has no array {name!r}: it kept only each round's metrics")
         if not self.rounds:
             raise InputError(f"{self.path} has no rounds on record")
         from hushnet.redraw import Redrawn
@@ -130,7 +132,7 @@ class Destination:
     """The user's folder, or else a temporary one that is removed with the last use of its run."""
 
     def __init__(self, out: str | os.PathLike[str] | None) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="hushnet-") if out is None else out)
+        self.path = from_home(tempfile.mkdtemp(prefix="hushnet-") if out is None else out)
         if out is None:
             weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 

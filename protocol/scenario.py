@@ -11,8 +11,9 @@ import webencodings
 from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError
 
 from protocol.errors import InputError
+from protocol.paths import from_home
 from protocol.settings.algorithms import AlgorithmSettings, PrimalDualSettings
-from protocol.settings.base import Section, explain, from_home
+from protocol.settings.base import Section, explain
 from protocol.settings.faults import Fault
 from protocol.settings.graphs import GraphSettings, PaperGraph
 from protocol.settings.problems import ProblemSettings, Regression
@@ -75,7 +76,7 @@ class Scenario(Section):
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
         """Read TOML, or a run's scenario.json. Paths inside are relative to the file."""
-        return cls(**read_settings(Path(path)))
+        return cls(**read_settings(from_home(path)))
 
     def with_settings(self, changes: Mapping[str, Any]) -> Self:
         """A copy with dotted keys changed: `with_settings({"algorithm.tau0": 0})`."""
@@ -112,7 +113,7 @@ def read_settings(path: Path) -> dict[str, Any]:
         if isinstance(section, dict) and isinstance(
             section.get(key := _find(section, "path")), str
         ):
-            section[key] = str((path.parent / from_home(Path(section[key]))).absolute())
+            section[key] = str((path.parent / from_home(section[key])).absolute())
     return settings
 
 

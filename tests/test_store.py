@@ -154,3 +154,15 @@ def test_metrics_of_a_large_network_are_labelled_estimates_and_close(monkeypatch
     assert not np.array_equal(sampled.violation, exact.violation)
     assert sampled.loss.mean() == pytest.approx(exact.loss.mean(), rel=0.05)
     assert sampled.violation.mean() == pytest.approx(exact.violation.mean(), rel=0.15)
+
+
+def test_a_tilde_is_the_home_folder_and_never_a_new_one(tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.chdir(tmp_path)
+    hushnet.simulate(hushnet.Scenario(agents=2, rounds=2), out="~/first")
+    hushnet.load("~/first").save("~/second")
+    hushnet.export("~/second", "~/loss.npz", "loss")
+    assert call("simulate", "~/first/scenario.json", "--out=~/third") == (0, "")
+    assert list(tmp_path.iterdir()) == [home]
+    assert {path.stem for path in home.iterdir()} == {"first", "second", "third", "loss"}

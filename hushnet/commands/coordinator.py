@@ -2,10 +2,10 @@
 
 import argparse
 import sys
-from pathlib import Path
 
 from hushnet.commands import hosted, options, output
 from protocol.errors import InputError, MismatchError
+from protocol.paths import from_home
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -13,7 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_out(parser)
     parser.add_argument(
         "--runs",
-        type=Path,
+        type=from_home,
         metavar="DIR",
         help="make the run's folder in DIR, or resume DIR's newest run if it is unfinished and "
         "has the same scenario",

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hushnet.commands.output import RUNS
+from protocol.paths import from_home
 
 
 def add_experiment(parser: argparse.ArgumentParser, seeds: int | None) -> None:
@@ -17,7 +18,7 @@ def add_experiment(parser: argparse.ArgumentParser, seeds: int | None) -> None:
     )
     parser.add_argument(
         "--out",
-        type=Path,
+        type=from_home,
         metavar="DIR",
         help="a new folder, or an earlier one whose trials can be reused (default: under runs/)",
     )

@@ -1,14 +1,16 @@
 """Write a run as .npz, .mat, .csv or .parquet."""
 
 import argparse
-from pathlib import Path
 
 from hushnet.commands import options
+from protocol.paths import from_home
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_run(parser)
-    parser.add_argument("file", type=Path, metavar="FILE", help="its ending chooses the format")
+    parser.add_argument(
+        "file", type=from_home, metavar="FILE", help="its ending chooses the format"
+    )
     parser.add_argument(
         "--arrays", nargs="+", metavar="NAME", help="only these, such as x,loss,bytes"
     )

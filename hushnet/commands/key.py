@@ -1,11 +1,14 @@
 """Make a key, which a run's processes need on any network but loopback."""
 
 import argparse
-from pathlib import Path
+
+from protocol.paths import from_home
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE", help="a new file, for your eyes only")
+    parser.add_argument(
+        "file", type=from_home, metavar="FILE", help="a new file, for your eyes only"
+    )
 
 
 def main(arguments: argparse.Namespace) -> None:

@@ -3,10 +3,10 @@
 import argparse
 import os
 import tomllib
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from protocol.errors import InputError
+from protocol.paths import from_home
 
 if TYPE_CHECKING:
     from protocol.scenario import Scenario
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def add_scenario(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "scenario", nargs="?", type=Path, help="a TOML file (default: the paper's example)"
+        "scenario", nargs="?", type=from_home, help="a TOML file (default: the paper's example)"
     )
     parser.add_argument(
         "--set",
@@ -31,20 +31,23 @@ def add_plugins(parser: argparse.ArgumentParser) -> None:
         "--plugin",
         action="append",
         default=[],
-        type=Path,
+        type=from_home,
         metavar="FILE",
         help="a Python file with your own problem, algorithm, trigger or codec (repeatable)",
     )
 
 
 def add_run(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", type=Path, metavar="RUN", help="a run's folder")
+    parser.add_argument("run", type=from_home, metavar="RUN", help="a run's folder")
     add_plugins(parser)
 
 
 def add_out(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--out", type=Path, metavar="DIR", help="a new folder for the run (default: under runs/)"
+        "--out",
+        type=from_home,
+        metavar="DIR",
+        help="a new folder for the run (default: under runs/)",
     )
 
 
@@ -54,7 +57,7 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 def add_security(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--key", type=Path, metavar="FILE", help="the run's key, from `hushnet key`"
+        "--key", type=from_home, metavar="FILE", help="the run's key, from `hushnet key`"
     )
     parser.add_argument(
         "--private", action="store_true", help="trust everyone on the network: no key, no token"

@@ -9,12 +9,15 @@ from typing import TextIO
 
 from hushnet.commands import options, output
 from protocol.errors import InputError
+from protocol.paths import from_home
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_run(parser)
     options.add_json(parser)
-    parser.add_argument("--csv", type=Path, metavar="FILE", help="a new file for the curves over T")
+    parser.add_argument(
+        "--csv", type=from_home, metavar="FILE", help="a new file for the curves over T"
+    )
     parser.add_argument(
         "--horizons",
         type=int,

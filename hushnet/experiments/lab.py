@@ -16,6 +16,7 @@ from hushnet.experiments.pool import Pool, usable_cores
 from hushnet.experiments.provenance import Files, digest, environment
 from hushnet.experiments.trial import Outcome, Trial
 from protocol.errors import InputError, RunError
+from protocol.paths import from_home
 from protocol.scenario import Scenario
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ class Lab:
         self._done: dict[str, Outcome] = {}
         self.ran = self.reused = 0
         self._exit = ExitStack()
-        self.folder = None if out is None else Folder(Path(out), command)
+        self.folder = None if out is None else Folder(from_home(out), command)
         if self.folder:
             self._exit.callback(self.folder.close)
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -27,6 +26,7 @@ from hushnet.experiments.trial import Settings, Trial
 from hushnet.simulator import ScenarioLike, as_scenario
 from hushnet.summary_text import printable
 from protocol.errors import InputError, RunError
+from protocol.paths import from_home
 from protocol.scenario import read_settings
 
 SEEDS = 5
@@ -110,7 +110,7 @@ def _settings(scenario: ScenarioLike | Settings) -> Settings:
     if isinstance(scenario, dict):
         return scenario
     if isinstance(scenario, str | os.PathLike):
-        return read_settings(Path(scenario))
+        return read_settings(from_home(scenario))
     return as_scenario(scenario).model_dump(exclude_unset=True)
 
 

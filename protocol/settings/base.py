@@ -1,9 +1,7 @@
 """What every section of a scenario shares: strict keys, and a choice between kinds."""
 
 import difflib
-import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, get_args, get_origin
 
 from pydantic import (
@@ -107,11 +105,6 @@ class Extensible:
     @classmethod
     def _hint_for_unknown_kind(cls) -> str:
         return " If it is your own, name its file with --plugin."
-
-
-def from_home(path: Path) -> Path:
-    """Unlike Path.expanduser, this lets a name such as ~draft.csv be a file's."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

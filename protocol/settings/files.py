@@ -14,7 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from protocol.settings.base import Kinded, Section, from_home
+from protocol.paths import from_home
+from protocol.settings.base import Kinded, Section
 from protocol.settings.graphs import GraphSettings, Probability
 from protocol.settings.problems import ProblemSettings
 
