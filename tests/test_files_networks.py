@@ -269,3 +269,28 @@ def test_contacts_under_a_title(saved, time, keys):
     path = saved(f"Badge report,,\n,,\n{time},i,j\n1,elm,oak\n2,oak,fir\n")
     contacts = read_contacts(ContactsGraph(path=path, **keys))
     assert (contacts.names, contacts.links.tolist()) == (["elm", "oak", "fir"], [[0, 1], [1, 2]])
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (CLEAN + CLEAN, r"line 4.*skip_lines = \[4\]"),
+        (CLEAN + "Oslo,NaN\n", "line 4.*'NaN' does not look like a node"),
+        ("(0, 1)\n(1, 2)\n(2, 0)\n", "one bare link a line"),
+        ("| source | target |\n|---|---|\n| a | b |\n", "line 2"),
+        ("0 -- 1\n1 -- 2\n", "'--' does not look like a node"),
+        ("a -> b\nb -> c\nc -> d\n", "Which columns"),
+        ("e 1 2\ne 2 3\ne 3 4\n", "Which columns"),
+        ("0,a,b\n1,b,c\n2,c,d\n", "Which columns"),
+        ("a b c\nb a c\nc a b\n", "Which columns"),
+    ],
+)
+def test_another_notation_is_not_read_as_nodes(saved, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(saved(content))
+
+
+def test_naming_the_ends_settles_another_notation(saved):
+    keys = {"columns": ["one", "arrow", "other"], "source": "one", "target": "other"}
+    network = read(saved("a -> b\nb -> null\nnull -> a\n"), **keys)
+    assert set(arcs(network)) == both_ways(("a", "b"), ("b", "null"), ("null", "a"))

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from coordinator.files.cells import holds_numbers, read_names, read_times
-from coordinator.files.link_sheet import ENDS, LETTERS, end_columns, overlap, read_link_sheet
+from coordinator.files.link_sheet import (
+    ENDS,
+    LETTERS,
+    check_nodes,
+    end_columns,
+    overlap,
+    read_link_sheet,
+)
 from coordinator.files.sheet import Sheet
 from coordinator.files.text import fold
 from protocol.arrays import Array
@@ -42,7 +49,9 @@ def read_contacts(file: ContactsGraph) -> Contacts:
     if column is None:
         column = 0
         _check_time_is_first(sheet)
-    names, links = read_names(sheet, end_columns(file, sheet, besides=column))
+    ends = end_columns(file, sheet, besides=column)
+    names, links = read_names(sheet, ends)
+    check_nodes(file, sheet, ends, names)
     times = read_times(sheet, column, file.time_format)
     steps = np.diff(np.unique(times))
     window = file.window or (float(f"{steps.min():.6g}") if len(steps) else 1.0)

@@ -13,7 +13,7 @@ import networkx as nx
 import numpy as np
 
 from coordinator.files.cells import WHOLE, holds_numbers, read_names, read_numbers, refuse_totals
-from coordinator.files.link_sheet import end_columns, read_link_sheet
+from coordinator.files.link_sheet import check_nodes, end_columns, read_link_sheet
 from coordinator.files.network import DELIVERY, LATITUDE, LONGITUDE, Network, checked_ratios
 from coordinator.files.sheet import PARQUET, Sheet
 from coordinator.files.text import extension, read_bytes, read_text
@@ -108,6 +108,7 @@ def _edge_list(file: FileGraph, sheet: Sheet) -> Network:
         set(names) <= {"0", "1"} or set(sheet.names[1:]) == set(sheet.text(0).to_pylist())
     ):
         raise InputError(f"{file.path.name} seems to be a matrix. Save it with one link a line.")
+    check_nodes(file, sheet, ends, names)
     column = sheet.index(file.delivery) if file.delivery else sheet.find(DELIVERY)
     ratios = None
     if column is not None:

@@ -25,6 +25,7 @@ ENDS = [
     ("node_a", "node_b"),
 ]
 LETTERS = [("i", "j"), ("u", "v"), ("x", "y")]  # these can just as well be nodes
+NO_NODE = re.compile(r"[-<>=:?]+|nan|null|n/a|<na>", re.IGNORECASE)
 # A line that starts as a comment, and a comment after a link. "Room #3" is a name.
 COMMENTS = re.compile(rf"^[ \t]*(?!{FAILED_FORMULA})[#%].*|[ \t]#(?:[ \t].*)?$", re.MULTILINE)
 
@@ -81,14 +82,45 @@ def end_columns(file: LinkFile, sheet: Sheet, besides: int | None = None) -> lis
     ends = [k for k in range(unnamed, len(sheet.columns)) if k not in others][:2]
     # Both ends are nodes, so columns that share no value may well be something else.
     doubtful = len(sheet.columns) > 2 + (besides is not None) and bool(sheet.names)
-    if len(ends) < 2 or (
-        doubtful and not overlap(sheet, *ends) and sheet.find(["x", *LATITUDE]) is None
+    if (
+        len(ends) < 2
+        or (doubtful and not overlap(sheet, *ends) and sheet.find(["x", *LATITUDE]) is None)
+        or (not sheet.names and _nodes_lie_further(sheet, ends, besides))
     ):
         raise InputError(
             f"Which columns of {file.path.name} are a link's ends? Set source and target to two "
             f"of {listing(sheet.names or sheet.row(0))}."
+            + ("" if sheet.names else " First name the columns with columns = [...].")
         )
     return ends
+
+
+def _nodes_lie_further(sheet: Sheet, ends: list[int], besides: int | None) -> bool:
+    """As in `a -> b` and `e 1 2`, a row number before the ends, or a list of neighbours."""
+    further = [k for k in range(len(sheet.columns)) if k not in (*ends, besides)]
+    words = [k for k in ends if not holds_numbers(sheet, k)]
+    if further and len(sheet) > 2 and any(len(pc.unique(sheet.text(k))) == 1 for k in words):
+        return True
+    return any(
+        overlap(sheet, k, end) for k in further if not holds_numbers(sheet, k) for end in words
+    )
+
+
+def check_nodes(file: LinkFile, sheet: Sheet, ends: list[int], names: list[str]) -> None:
+    """What is left of another notation, or of a missing value, must not become a node."""
+    headers = {sheet.names[k] for k in ends} if sheet.names and not file.columns else set()
+    repeated = headers if headers <= set(names) and max(map(len, headers), default=0) > 1 else ()
+    for name in names:
+        unpaired = any(name.count(left) != name.count(right) for left, right in ("()", "[]"))
+        if name in repeated or (not file.source and (unpaired or NO_NODE.fullmatch(name))):
+            for column in ends:
+                if (row := pc.index(sheet.text(column), name).as_py()) >= 0:
+                    advice = (
+                        f"Correct it, or leave it out with skip_lines = [{sheet.lines[row]}]."
+                        if name in repeated
+                        else "Save one bare link a line or, if it is a node, set source and target."
+                    )
+                    raise sheet.error(row, column, f"does not look like a node. {advice}")
 
 
 def overlap(sheet: Sheet, one: int, other: int) -> int:
