@@ -129,9 +129,9 @@ class Injected:
         if possible is not None:
             exists &= np.isin(one * n + other, possible) | np.isin(other * n + one, possible)
         if not exists.all():
-            row = exists.argmin()
+            row, names = exists.argmin(), self._topology.names or range(n)
             raise InputError(
-                f"the {self.fault.kind} names the link [{one[row]}, {other[row]}], "
+                f"the {self.fault.kind} names the link [{names[one[row]]}, {names[other[row]]}], "
                 "which this graph never has"
             )
 

@@ -27,7 +27,9 @@ _BACKOFF = 1.0
 
 
 def main() -> None:
-    order = json.loads(sys.stdin.readline())
+    if not (line := sys.stdin.readline()):
+        return  # The run failed before it needed agents.
+    order = json.loads(line)
     for path in order["plugins"]:
         load_plugin(path)
     Brief.model_validate(order["brief"])  # Builds the validators, once for all.

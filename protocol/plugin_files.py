@@ -10,6 +10,7 @@ from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
 
 from protocol.errors import InputError
+from protocol.paths import from_home
 
 # The files loaded so far. Processes that this one starts are given the same.
 LOADED: list[Path] = []
@@ -18,7 +19,7 @@ _NOT_THE_USERS = ("agents", "contextlib", "coordinator", "hushnet", "importlib",
 
 def load_plugin(path: str | os.PathLike[str]) -> None:
     """Run a file, so that the kinds it defines can be named in a scenario."""
-    file = Path(path).resolve()
+    file = from_home(path).resolve()
     if not file.is_file():
         raise InputError(f"the plugin {path} is not a file")
     name = f"hushnet_plugin_{zlib.crc32(os.fsencode(file)):08x}"

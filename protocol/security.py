@@ -9,6 +9,7 @@ import zmq
 
 from protocol.addresses import Address
 from protocol.errors import InputError
+from protocol.paths import from_home
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Security:
         if key_file is None:
             return cls(None, private)
         try:
-            with Path(key_file).open("rb") as file:
+            with from_home(key_file).open("rb") as file:
                 secret = file.read(100).removeprefix(b"\xef\xbb\xbf").strip()
             zmq.curve_public(secret)
         except OSError as error:

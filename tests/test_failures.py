@@ -164,3 +164,14 @@ def test_the_deadline_follows_the_rounds_and_waits_while_reports_trickle_in():
     deadline.learn(1.5)
     deadline.start()
     assert seconds_until("proceed") == pytest.approx(12, abs=2 * TICK)
+
+
+def test_a_run_that_had_no_room_to_begin_can_be_repeated(start, tmp_path):
+    def no_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))
+
+    arguments = "run", "--out", "run", *sets(agents=2, rounds=5)
+    refused = start(*arguments, preexec_fn=no_room)
+    assert refused.wait() == 2
+    assert refused.errors == "hushnet: cannot write the run to run: File too large\n"
+    assert start(*arguments).wait() == 0

@@ -108,3 +108,10 @@ def test_the_longest_silence_is_kept():
 def test_a_fault_that_cannot_act_is_refused(fault, cause):
     with pytest.raises(hushnet.InputError, match=cause):
         simulate(fault, **{"graph.kind": "ring"})
+
+
+def test_agents_may_be_numpy_integers():
+    chosen = np.array([4, 1])
+    faults = [{"kind": "crash", "agents": chosen}, {"kind": "cut", "links": [chosen]}]
+    run = hushnet.simulate(hushnet.Scenario(agents=6, rounds=5, faults=faults))
+    assert np.flatnonzero(~run.alive[-1]).tolist() == [1, 4]

@@ -12,7 +12,7 @@ def build_topology(scenario: Scenario) -> Topology:
         case graphs.PaperGraph(probability=probability, epoch=epoch):
             paper = drawn.RandomPairs(seed, n, probability, weights, chained=True)
             # Any four epochs in a row hold the whole chain.
-            paper.window = 3 * epoch + 1
+            paper.window = 3 * epoch + 1 if n > 1 else 1
             return paper
         case graphs.RandomGraph(directed=True, probability=probability):
             return drawn.RandomCycles(seed, n, probability)

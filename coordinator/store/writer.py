@@ -23,6 +23,8 @@ from protocol.arrays import Arrays
 from protocol.errors import InputError, StalledError
 from protocol.streams import checksum
 
+_DRAFT = ".draft"
+
 
 class Writer:
     """Holds a lock on the folder, so that a run has one writer."""
@@ -47,10 +49,11 @@ class Writer:
                 raise FileExistsError
             # Of two runs that race for a folder, only one creates this file.
             (path / EVENTS).touch(exist_ok=False)
-            settings = _keep_inputs(setting.scenario.model_dump(mode="json"), path)
-            (path / SCENARIO).write_text(json.dumps(settings, indent=2) + "\n")
-            writer = cls(path, _manifest(setting, mode), 0)
-            writer._write_manifest()
+            with _emptied_on_failure(path):
+                settings = _keep_inputs(setting.scenario.model_dump(mode="json"), path)
+                (path / SCENARIO).write_text(json.dumps(settings, indent=2) + "\n")
+                writer = cls(path, _manifest(setting, mode), 0)
+                writer._write_manifest()
         except FileExistsError:
             raise InputError(
                 f"{path} already exists and is not an empty folder; a run never overwrites"
@@ -179,6 +182,18 @@ def _manifest(setting: Setting, mode: str) -> dict[str, Any]:
     }
 
 
+@contextmanager
+def _emptied_on_failure(folder: Path) -> Iterator[None]:
+    """Half a beginning could not be resumed, and would keep the command from being repeated."""
+    try:
+        yield
+    except BaseException:
+        shutil.rmtree(folder / INPUTS, ignore_errors=True)
+        for name in (EVENTS, SCENARIO, Path(MANIFEST).with_suffix(_DRAFT)):
+            (folder / name).unlink(missing_ok=True)
+        raise
+
+
 def _keep_inputs(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Copy the scenario's files into the run, so that it replays after they have moved."""
     for part, section in settings.items():
@@ -191,6 +206,6 @@ def _keep_inputs(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def _replace(path: Path, text: str) -> None:
-    draft = path.with_suffix(".draft")
+    draft = path.with_suffix(_DRAFT)
     draft.write_text(text)
     draft.replace(path)

@@ -11,6 +11,7 @@ from hushnet.reporting.contents import Contents
 from hushnet.reporting.subject import Subject
 from hushnet.results import Run, as_run
 from protocol.errors import InputError
+from protocol.paths import from_home
 
 RunLike = Run | str | os.PathLike[str]
 
@@ -37,14 +38,14 @@ def report(
     kinds = [kind.lower() for kind in ([formats] if isinstance(formats, str) else formats)]
     if unknown := [kind for kind in kinds if kind not in FORMATS]:
         raise InputError(f"a figure's format is one of {', '.join(FORMATS)}, not {unknown[0]!r}")
-    page = _free_name() if out is None else Path(out)
+    page = _free_name() if out is None else from_home(out)
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"a report is an .html file, not {page}; figures go to their own folder")
     contents = Contents([Subject(*pair) for pair in _labelled(runs)], round_seconds)
     drawn = {}
     if figures is not None:
         drawn = {
-            Path(figures, f"{name}.{kind}"): (chart, kind)
+            from_home(figures) / f"{name}.{kind}": (chart, kind)
             for name, chart in contents.figures.items()
             for kind in kinds
         }

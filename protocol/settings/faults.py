@@ -2,13 +2,17 @@
 
 from typing import Annotated, Self
 
-from pydantic import Field, StrictInt, model_validator
+import numpy as np
+from pydantic import BeforeValidator, Field, StrictInt, model_validator
 
 from protocol.settings.base import Kinded
 from protocol.settings.graphs import Probability
 
 # An agent's number, or its name in a graph file.
-AgentName = StrictInt | str
+AgentName = Annotated[
+    StrictInt | str,
+    BeforeValidator(lambda name: int(name) if isinstance(name, np.integer) else name),
+]
 Agents = Annotated[tuple[AgentName, ...], Field(min_length=1)]
 Links = Annotated[tuple[tuple[AgentName, AgentName], ...], Field(min_length=1)]
 RoundNumber = Annotated[int, Field(ge=1, le=2**31 - 1)]
