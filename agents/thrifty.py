@@ -17,23 +17,24 @@ from protocol.settings.algorithms import ThriftySettings
 # None of these has the units of the loss, of a constraint or of a decision.
 # The rounds that the running means remember, and how fast they and x̄ follow within them.
 WINDOW = 25
-RATE = 2.0
-TRAIL = 1.3
+RATE = 4.0
+TRAIL = 1.35
 # The step's length, against the distance lately travelled.
-STRIDE = 0.4
-# The part of its recent velocity that an agent keeps.
-MOMENTUM = 2 / 3
+STRIDE = 0.35
+# The part of its recent velocity that an agent keeps, and the company, per axis, that halves it.
+MOMENTUM = 0.85
+LONELY = 0.0005
 # As parts of the radius: the travel that is assumed at first, and the violation that is borne.
 FIRST_TRAVEL = 0.2
 TOLERANCE = 0.3
 # More violation is borne while the steps are long, or the constraints' push would overshoot.
-DAMPING = 0.25
+DAMPING = 0.375
 # How far a constraint is tightened for the neighbours' excess, and the newest message's weight.
 MARGIN = 1.8
 MARGIN_RATE = 1 / 3
 # How far it is tightened for the agent's own wandering, without and with Slater's condition.
-CAUTION = 0.2
-SLATER_CAUTION = 1.0
+CAUTION = 0.35
+SLATER_CAUTION = 1.5
 
 # Added to a mean square, so that a flat function gives no step rather than 0/0.
 _TINY = 1e-200
@@ -54,11 +55,11 @@ class Thrifty:
         self._p, self._m, self._domain = p, m, task.decision_set()
         self._estimator = Estimator(brief, clip=False)
         self._broadcaster = broadcaster
-        self._window = WINDOW if settings.schedule == "adaptive" else math.inf
+        self._window = max(WINDOW, p) if settings.schedule == "adaptive" else math.inf
         # An estimate along one axis has p times the mean square of the gradient itself.
         self._loss_noise, self._constraint_noise = (1 if f == "gradient" else p for f in models)
         # Noise alone makes an agent travel. This keeps that from lengthening its steps.
-        self._patience = self._loss_noise**1.5 / 3
+        self._patience = self._loss_noise**2 / WINDOW
         caution = SLATER_CAUTION if settings.slater else CAUTION
         self._caution = caution / math.sqrt(p * self._constraint_noise)
         # With one point, the estimate's noise grows as 1/δ, so δ must shrink slowly.
@@ -72,6 +73,8 @@ class Thrifty:
             "q": (m,),
             # The mean squares of x − x̄, of the loss's gradient and of each constraint's.
             "squares": (2 + m,),
+            # The usual part of x that a round's messages replace.
+            "company": (1,),
             "normals": (m, p),
             "excess": (m,),
             "margin": (m,),
@@ -88,30 +91,31 @@ class Thrifty:
         )
         window = min(t, self._window)
 
-        def mean(name: str, sample: Array) -> Array:
+        def mean(name: str, sample: Array | float) -> Array:
             after[name] = state[name] + RATE / (window + RATE - 1) * (sample - state[name])
             return after[name]
 
         # (T1) consensus with whoever spoke, and how much further outside the constraints they are
         normals, margin = mean("normals", jacobian), state["margin"]
         mixed = x
-        company: Array | float = 1.0
+        replaced: Array | float = 0.0
         if now.inbox.fresh.any():
             sums, heard = now.inbox.weighted_sums(now.inbox.fresh.astype(np.float64))
-            own_weight = 1.0 / (1.0 + heard)
-            # Averaging removes noise, so an agent that has company can afford a longer step.
-            mixed, company = (x + sums) * own_weight, 2.0 - own_weight
+            voices = 1.0 + heard
+            mixed, replaced = (x + sums) / voices, heard / voices
             # Round 1's messages are the starting points, which say nothing about the problem.
             weight = (heard > 0) * (MARGIN_RATE if t > 1 else 0.0)
             margin = margin + weight * (MARGIN * np.matvec(normals, mixed - x) - margin)
 
         # (T2) the step: the distance lately travelled, over the gradient's usual size
+        # Averaging removes noise, so company allows longer steps and more momentum.
+        company = mean("company", replaced)
         ahead = x - state["trail"]
         velocity = TRAIL / (window + TRAIL - 1) * ahead
         vectors = np.concatenate((ahead[:, None], gradient[:, None], jacobian), axis=1)
         squares = mean("squares", np.vecdot(vectors, vectors)) + _TINY
         travel, steepness = squares[:, :1] + (FIRST_TRAVEL * radius) ** 2 / t, squares[:, 2:]
-        stride = np.sqrt(travel * (STRIDE**2 / (window + self._patience) * company))
+        stride = np.sqrt(travel * (1.0 + company) * (STRIDE**2 / (window + self._patience)))
         slope = np.sqrt(squares[:, 1:2] / self._loss_noise)
 
         # (T3) the dual variable: the usual excess over the tightened constraints
@@ -126,8 +130,9 @@ class Thrifty:
 
         # (T4) the primal step
         own_step = (gradient + np.vecmat(q * violated, jacobian)) * (stride / slope)
-        x_next = mixed - own_step + MOMENTUM * (t / (t + WINDOW)) ** 2 * velocity
-        x_next = self._domain.project(x_next, self._xi(t + 1))
+        momentum = MOMENTUM * (t / (t + WINDOW)) ** 2 * company
+        momentum /= company + LONELY * self._loss_noise
+        x_next = self._domain.project(mixed - own_step + momentum * velocity, self._xi(t + 1))
 
         # (T5) the trigger check. News is what the agent found out itself, not what it was told.
         untold = state["untold"] + own_step

@@ -1,6 +1,7 @@
 """Thrifty's target: tuned Algorithm 1's loss and violation within 5%, for 1/100 of its bytes.
 
-    python -m benchmarks.thrifty [--table SCENARIO] [--wide] [--only CASE ...] [--seeds N]
+    python -m benchmarks.thrifty [--table SCENARIO] [--wide | --only CASE ...]
+                                 [--variants] [--seeds N]
 
 Prints a Markdown table. The figures are deterministic, and thrifty's constants were chosen on
 seeds below 40.
@@ -54,6 +55,8 @@ WATCHED: dict[str, Changes] = {
     "drifting, T = 3000": DRIFTING | {"rounds": 3000},
     "p = 30, constraints = 0": problem(dimension=30, constraints=0),
     "slack = 15": problem(slack=15),
+    "p = 40, n = 30": problem(dimension=40) | {"agents": 30},
+    "drifting, p = 30, n = 60": DRIFTING | problem(dimension=30) | {"agents": 60},
     "radius = 20": problem(radius=20),
 }
 HELD_OUT: dict[str, Changes] = {
@@ -72,6 +75,13 @@ HELD_OUT: dict[str, Changes] = {
     "tracking, grid": problem(kind="tracking") | GRID,
 }
 WIDE = HELD_OUT | WATCHED
+VARIANTS: dict[str, Changes] = {
+    "Silent": {"trigger.kind": "never"},
+    "Share 0.3": {"trigger": {"kind": "budget", "share": 0.3}},
+    "Share 1": {"trigger": {"kind": "budget", "share": 1}},
+    "Slater": {"algorithm.slater": True},
+    "Strongly convex": {"algorithm.schedule": "strongly-convex"},
+}
 
 
 def measure(scenario: hushnet.Scenario, seeds: range) -> Array:
@@ -114,6 +124,20 @@ def row(name: str, scenario: hushnet.Scenario, seeds: range) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def variants_row(name: str, scenario: hushnet.Scenario, seeds: range) -> str:
+    """Thrifty's loss and violation by default, by the clock, and with each of VARIANTS."""
+    thrifty = scenario.with_settings({"algorithm": {"kind": "thrifty"}})
+    # Everyone speaks in round 1 under either trigger.
+    share = hushnet.simulate(thrifty.with_settings({"seed": seeds[0]})).triggered[1:].mean()
+    clock = {"trigger": {"kind": "clock", "share": float(share)}}
+    means = (
+        measure(thrifty.with_settings(changes), seeds).mean(axis=0)
+        for changes in ({}, clock, *VARIANTS.values())
+    )
+    cells = (f"{loss:.3g} / {violation:.3g}" for loss, violation, _ in means)
+    return f"| {name} | {' | '.join(cells)} |"
+
+
 def _against(ours: float, theirs: float) -> str:
     change = f" ({ours / theirs - 1:+.1%})" if theirs else ""
     return f"{ours:.3g} / {theirs:.3g}{change}"
@@ -124,16 +148,21 @@ def main() -> None:
     parser.add_argument("--table", type=Path, help="add this scenario, such as a real table")
     parser.add_argument("--wide", action="store_true", help="run other settings instead")
     parser.add_argument("--only", nargs="+", metavar="CASE", choices=[*CASES, *WIDE])
+    parser.add_argument("--variants", action="store_true", help="compare thrifty's own settings")
     parser.add_argument("--seeds", type=int, default=10, choices=range(1, 101), metavar="N")
     arguments = parser.parse_args()
     names = arguments.only or (WIDE if arguments.wide else CASES)
     scenarios = {name: hushnet.Scenario().with_settings((CASES | WIDE)[name]) for name in names}
     if arguments.table:
         scenarios[arguments.table.stem] = hushnet.Scenario.from_file(arguments.table)
-    print("| Case | Reference's α0, weights | Loss | Violation | Bytes | Target |")
-    print("|---|---|---|---|---|---|")
+    if arguments.variants:
+        columns, describe = ["Default", "By the clock", *VARIANTS], variants_row
+    else:
+        columns, describe = ["Reference's α0, weights", "Loss", "Violation", "Bytes", "Target"], row
+    print(f"| Case | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
+    seeds = range(FIRST_SEED, FIRST_SEED + arguments.seeds)
     for name, scenario in scenarios.items():
-        print(row(name, scenario, range(FIRST_SEED, FIRST_SEED + arguments.seeds)), flush=True)
+        print(describe(name, scenario, seeds), flush=True)
 
 
 if __name__ == "__main__":

@@ -160,3 +160,8 @@ def test_it_has_the_quality_of_always_sending_for_a_hundredth_of_the_bytes(chang
     theirs = measure(scenario.with_settings(always), seed)
     ours = measure(scenario.with_settings({"algorithm": {"kind": "thrifty"}}), seed)
     assert (ours <= theirs * list(TARGET.values())).all()
+
+
+def test_noise_does_not_carry_off_an_agent_that_hears_nobody():
+    run = simulate({"problem.dimension": 30, "rounds": 1500, "trigger.kind": "never"})
+    assert late(run, 300) < run.loss[0].mean()
