@@ -74,7 +74,8 @@ def _violation(model: LinearModel, functions: Arrays, x: Array) -> Array:
     squares = np.empty(x.shape[:2])
     for block, rows in _pieces(rounds, x.shape[1], n * m):
         excess = points[block, rows] @ planes[block]
-        np.maximum(excess, 0.0, out=excess)
+        # Against a scalar, this is three times as fast as np.maximum.
+        excess.clip(0.0, np.inf, out=excess)
         np.vecdot(excess, excess, out=squares[block, rows])
     if model.norms:
         # Every agent has the same norm constraints, so the first one's stand for all.

@@ -3,6 +3,8 @@
 import math
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from types import TracebackType
 from typing import Self
 
@@ -17,6 +19,9 @@ from protocol.errors import HushnetError, StalledError
 # A kill loses at most this many seconds of a run.
 FLUSH_SECONDS = 0.25
 _FINDINGS_SECONDS = 5.0
+# From this many agents, a block is measured and stored while the next is played. With fewer, the
+# two threads only take turns.
+_OVERLAP_FROM = 150
 
 
 class Recorder:
@@ -38,6 +43,11 @@ class Recorder:
         self._turns: list[Turn] = []
         self._figures: list[tuple[float, float]] = []
         self._published = self._described = time.monotonic()
+        # Live totals are read on this thread, and users' own functions are called only on it.
+        adversary = world.setting.adversary
+        overlap = adversary.agents >= _OVERLAP_FROM and totals is None and not adversary.reactive
+        self._helper = ThreadPoolExecutor(1, "recorder") if overlap else None
+        self._storing: Future[None] | None = None
 
     def add(self, turn: Turn, seconds: float, control_bytes: float = math.nan) -> None:
         """Record a committed round, which took this long."""
@@ -54,6 +64,7 @@ class Recorder:
     def flush(self) -> None:
         """Let readers see every round so far."""
         self._write()
+        self._settle()
         self.writer.publish()
         self._published = time.monotonic()
         if self._published - self._described > _FINDINGS_SECONDS:
@@ -78,6 +89,8 @@ class Recorder:
                 error = failure
                 raise
         finally:
+            if self._helper:
+                self._helper.shutdown()
             failed = isinstance(error, Exception) and not isinstance(error, StalledError)
             finished = self.writer.rounds == self._world.setting.scenario.rounds
             self.writer.close(
@@ -87,10 +100,23 @@ class Recorder:
             )
 
     def _write(self) -> None:
+        self._settle()
         turns, figures = self._turns, self._figures
         if not turns:
             return
         self._turns, self._figures = [], []
+        if self._helper:
+            # The context holds NumPy's error settings.
+            self._storing = self._helper.submit(copy_context().run, self._store, turns, figures)
+        else:
+            self._store(turns, figures)
+
+    def _settle(self) -> None:
+        """A block that failed raises here every time, so no later one is stored in its place."""
+        if self._storing:
+            self._storing.result()
+
+    def _store(self, turns: list[Turn], figures: list[tuple[float, float]]) -> None:
         seconds, control_bytes = np.array(figures).T
         rows = self._tally.rows(turns, {"seconds": seconds, "control_bytes": control_bytes})
         if not self._decisions:

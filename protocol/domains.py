@@ -26,7 +26,7 @@ class Box:
 
     def project(self, points: Array, shrink: float = 0.0) -> Array:
         bound = (1.0 - shrink) * self.radius
-        projected: Array = np.minimum(np.maximum(points, -bound), bound)
+        projected: Array = points.clip(-bound, bound)
         return projected
 
     def draw(self, seed: int, agents: range, dimension: int) -> Array:

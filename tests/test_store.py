@@ -9,6 +9,7 @@ import pytest
 import scipy.io
 
 import hushnet
+from coordinator.tally import Tally
 from hushnet import exporting
 from tests.processes import assert_same_run, call
 
@@ -166,3 +167,20 @@ def test_a_tilde_is_the_home_folder_and_never_a_new_one(tmp_path, monkeypatch):
     assert call("simulate", "~/first/scenario.json", "--out=~/third") == (0, "")
     assert list(tmp_path.iterdir()) == [home]
     assert {path.stem for path in home.iterdir()} == {"first", "second", "third", "loss"}
+
+
+def test_a_large_run_stores_no_block_after_one_that_failed(tmp_path, monkeypatch):
+    scenario = hushnet.Scenario(agents=200, rounds=200)
+    measure = Tally.rows
+
+    def fail_once(tally, turns, driver):
+        if turns[0].t <= 60 <= turns[-1].t:
+            raise hushnet.RunError("no metrics")
+        return measure(tally, turns, driver)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Tally, "rows", fail_once)
+        with pytest.raises(hushnet.RunError, match="no metrics"):
+            hushnet.simulate(scenario, tmp_path / "large")
+    assert hushnet.load(tmp_path / "large").rounds < 60
+    assert_same_run(hushnet.resume(tmp_path / "large"), hushnet.simulate(scenario))
