@@ -48,15 +48,18 @@ class Copies:
         """Take in round t's messages. One with a delay waits that many rounds."""
         offered = self._latest.take(links.senders)
         if delays is not None:
-            for delay in np.unique(delays[arrived & (delays > 0)]).tolist():
+            for delay in (1 + np.bincount(delays * arrived)[1:].nonzero()[0]).tolist():
                 chosen = arrived & (delays == delay)
                 self._delayed.setdefault(t + delay, []).append(
                     (links.keys[chosen], offered[chosen])
                 )
             arrived = arrived & (delays == 0)
         fresh = arrived
-        for keys, late_rows in self._delayed.pop(t, ()):
-            fresh = fresh | np.isin(links.keys, self._hold_if_newer(keys, late_rows))
+        if due := self._delayed.pop(t, None):
+            before = self._held_rows(links.keys)
+            for keys, late_rows in due:
+                self._hold_if_newer(keys, late_rows)
+            fresh = fresh | (self._held_rows(links.keys) != before)
         slots = self._held.slots(links.keys)
         # A newer publication always lies in a later row.
         offered *= arrived
@@ -68,8 +71,7 @@ class Copies:
         """Some receivers' copies, held or still delayed, in the form that `load` takes."""
         low, high = receivers.start * self._population, receivers.stop * self._population
         keys = self._held.keys_above(0)
-        slots = self._held.slots(keys)
-        groups = [(0, keys, self._held.values[slots])]
+        groups = [(0, keys, self._held_rows(keys))]
         groups += [(due, *group) for due, waiting in self._delayed.items() for group in waiting]
         exported = []
         for due, keys, rows in groups:
@@ -93,12 +95,14 @@ class Copies:
         sums: Array = matrix @ self.pool
         return sums
 
-    def _hold_if_newer(self, keys: Array, rows: Array) -> Array:
+    def _held_rows(self, keys: Array) -> Array:
         slots = self._held.slots(keys)
-        newer = self.rounds[rows] > self.rounds[self._held.values[slots]]
-        self._held.values[slots[newer]] = rows[newer]
-        taken: Array = keys[newer]
-        return taken
+        return self._held.values.take(slots)
+
+    def _hold_if_newer(self, keys: Array, rows: Array) -> None:
+        held = self._held_rows(keys)
+        newer = self.rounds.take(rows) > self.rounds.take(held)
+        self._held.values[self._held.slots(keys)] = np.where(newer, rows, held)
 
     def _append(self, rounds: Array | int, values: Array) -> Array:
         if self._used + len(values) > len(self.pool):
