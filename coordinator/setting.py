@@ -15,7 +15,7 @@ from protocol.settings.algorithms import PrimalDualSettings
 from protocol.settings.files import TableProblem
 
 # Rounds are drawn, measured and stored in blocks of about this many numbers.
-_BLOCK_NUMBERS = 800_000
+_BLOCK_NUMBERS = 400_000
 _LONGEST_BLOCK = 128
 
 

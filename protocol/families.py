@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ def build_family(task: Task) -> Family:
 
 
 class OwnFamily:
-    """Calls the user's functions for one agent and one point at a time."""
+    """Calls the user's functions for one agent at a time."""
 
     def __init__(self, problem: Problem, constraints: int) -> None:
         self._problem, self._constraints = problem, constraints
@@ -32,6 +33,11 @@ class OwnFamily:
         values, loss = np.empty(points.shape[:2]), self._problem.loss
         for row, own, whose in _agents(data):
             with users_code(*whose):
+                if self._problem.vectorised:
+                    values[row] = checked(
+                        loss(points[row].copy(), own), values.shape[1:], "the loss"
+                    )
+                    continue
                 found = [loss(point, own) for point in points[row].copy()]
                 if not all(isinstance(value, float) and math.isfinite(value) for value in found):
                     found = [float(checked(value, (), "the loss")) for value in found]
@@ -42,11 +48,8 @@ class OwnFamily:
         values = np.zeros((*points.shape[:2], self._constraints))
         for row, own, whose in _agents(data) if self._constraints else ():
             with users_code(*whose):
-                found = [self._problem.constraints(point, own) for point in points[row].copy()]
-                count = self._count(np.size(found[0]))
-                shape = (len(found), *np.shape(found[0]))
-                rows = checked(found, shape, "a constraint's value")  # type: ignore[arg-type]
-                values[row, :, :count] = rows.reshape(len(found), count)
+                found = own_constraints(self._problem, points[row].copy(), own)
+                values[row, :, : self._count(found.shape[1])] = found
         return values
 
     def loss_gradient(self, data: Arrays, x: Array) -> Array:
@@ -76,6 +79,19 @@ class OwnFamily:
                 f"{self._constraints} in round 1"
             )
         return constraints
+
+
+def own_constraints(problem: Problem, points: Array, data: Data) -> Array:
+    """One agent's g at s points, as (s, m_i)."""
+    found: Any
+    if problem.vectorised:
+        found = problem.constraints(points, data)
+    else:
+        found = [problem.constraints(point, data) for point in points]
+    if found is not None and not np.size(found):
+        return np.empty((len(points), 0))
+    shape = (len(points), *np.shape(found)[1:])
+    return checked(found, shape, "a constraint's value").reshape(len(points), -1)
 
 
 def _agents(data: Arrays) -> Iterator[tuple[int, Data, tuple[int, int]]]:

@@ -6,7 +6,7 @@ Annotated attributes are parameters, which a scenario, `--set` and `sweep` can r
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -41,6 +41,9 @@ class Moment:
 
 
 class Problem(ProblemSettings):
+    # If true, `loss` and `constraints` get one point in each row of x, and answer for each row.
+    vectorised: ClassVar[bool] = False
+
     dimension: Dimension
 
     def draw(self, now: Any) -> Data:

@@ -226,3 +226,43 @@ def test_a_problems_arrays_are_exported_whatever_their_names(tmp_path):
     assert [saved[name].mean() for name in names] == [1, 2, 3, 4]
     assert np.array_equal(saved["x"], run.x)
     assert saved["W"].shape == (3, 2, 2)
+
+
+class Pointwise(hushnet.Problem, kind="pointwise"):
+    dimension: int = 2
+
+    def draw(self, now):
+        return {"goal": now.rng.uniform(0, 3, 2)}
+
+    def loss(self, x, data):
+        return ((x - data["goal"]) ** 2).sum(axis=-1)
+
+    def constraints(self, x, data):
+        return x - data["goal"] / 2
+
+
+class Rowwise(Pointwise, kind="rowwise"):
+    vectorised = True
+
+
+class Transposed(Rowwise, kind="transposed"):
+    count: int
+
+    def constraints(self, x, data):
+        return [x[:, 0] - limit for limit in range(self.count)]
+
+
+def test_a_vectorised_problem_gives_the_same_run_and_regret():
+    slow, fast = (
+        hushnet.simulate(SMALL.with_settings({"problem.kind": kind, "rounds": 8}))
+        for kind in ("pointwise", "rowwise")
+    )
+    assert_same_run(slow, fast)
+    assert fast.violation.all()
+    assert hushnet.regret(fast).static_regret == pytest.approx(hushnet.regret(slow).static_regret)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_vectorised_constraints_on_the_wrong_axis_are_refused(count):
+    with pytest.raises(hushnet.RunError, match="has the shape"):
+        hushnet.simulate(SMALL.with_settings({"problem": {"kind": "transposed", "count": count}}))

@@ -7,7 +7,7 @@ import numpy as np
 from coordinator.problems.adversary import Adversary, task_of
 from protocol.arrays import Array, Arrays
 from protocol.errors import InputError, RunError
-from protocol.families import WHOSE
+from protocol.families import WHOSE, own_constraints
 from protocol.plugins import Moment, Problem, users_code
 from protocol.scenario import Scenario
 from protocol.settings.problems import External
@@ -29,12 +29,13 @@ class OwnAdversary(Adversary):
         self._memory: dict[Any, Any] = {}
         # Round 1 is drawn now, to learn its size and how many constraints there are.
         self._first = first = self._draw(1)
-        counts = []
+        # Three points here and fewer in a step: a vectorised answer on the wrong axis fails one.
+        counts, points = [], np.zeros((3, problem.dimension))
         for agent in range(self.agents):
             with users_code(agent, 1):
                 data = {name: values[0, agent].copy() for name, values in first.items()}
                 del data[WHOSE]
-                counts.append(np.size(problem.constraints(np.zeros(problem.dimension), data)))
+                counts.append(own_constraints(problem, points.copy(), data).shape[1])
         task = task_of(problem, problem.dimension, max(counts), None)
         numbers = problem.dimension + sum(values[0, 0].size for values in first.values())
         super().__init__(task, self.agents, scenario.rounds, numbers)
