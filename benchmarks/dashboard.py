@@ -1,13 +1,13 @@
 """What watching costs a run, and how a long run draws: python -m benchmarks.dashboard
 
 One run is watched and left alone by turns, so that a drift in its speed cancels. The run has no
-limit on its rate, so whatever CPU time a watcher takes is taken from it. Needs Chromium and the
-`test` extra.
+limit on its rate, so whatever CPU time a watcher takes is taken from it. The agents' loss of
+CPU time is given too, because it does not move with the machine's own speed. Needs Chromium and
+the `test` extra.
 """
 
 import argparse
 import contextlib
-import signal
 import socket
 import statistics
 import subprocess
@@ -18,6 +18,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import httpx
+import numpy as np
+import psutil
 from selenium.webdriver import Chrome
 
 from benchmarks.contenders import hushnet
@@ -44,7 +46,7 @@ def testbed(folder: Path, agents: int, packing: int, rounds: int) -> Iterator[ht
             with httpx.Client(base_url=url, trust_env=False, timeout=120) as client:
                 yield client
         finally:
-            process.send_signal(signal.SIGINT)
+            process.terminate()
 
 
 def round_now(client: httpx.Client) -> int:
@@ -56,10 +58,19 @@ def reach(client: httpx.Client, goal: int) -> None:
         time.sleep(1)
 
 
-def round_rate(client: httpx.Client, seconds: float) -> float:
-    first, began = round_now(client), time.perf_counter()
+def pace(client: httpx.Client, seconds: float) -> list[float]:
+    """The rounds played in a second, and the CPU time that the agents got in it."""
+    agents = client.get("/api/status").json()["agents"]
+    processes = [psutil.Process(pid) for pid in {agent["pid"] for agent in agents}]
+
+    def readings() -> list[float]:
+        cpu = sum(sum(process.cpu_times()[:2]) for process in processes)
+        return [round_now(client), cpu, time.perf_counter()]
+
+    before = readings()
     time.sleep(seconds)
-    return (round_now(client) - first) / (time.perf_counter() - began)
+    rounds, cpu, elapsed = np.subtract(readings(), before)
+    return [rounds / elapsed, cpu / elapsed]
 
 
 def open_page(browser: Chrome, client: httpx.Client) -> float:
@@ -113,27 +124,27 @@ def watchers(
 
 
 def cost_of_watching(folder: Path, options: argparse.Namespace) -> None:
-    print("| Watcher | Rounds/s alone | Watched | Cost (under 5%) | Least to greatest |")
-    print("|---|---|---|---|---|")
+    print("| Watcher | Cost in rounds/s (under 5%) | Cost in the agents' CPU time |")
+    print("|---|---|---|")
     with testbed(folder, options.agents, options.packing, 10**7) as client, chromium() as browser:
         reach(client, 50)
         open_page(browser, client)
         browser.get("about:blank")
         turns = watchers(browser, client, options.seconds)
-        watched: dict[str, list[float]] = {name: [] for name in turns}
-        alone = [round_rate(client, options.seconds)]
+        watched: dict[str, list[list[float]]] = {name: [] for name in turns}
+        alone = [pace(client, options.seconds)]
         for _ in range(options.repeat):
             for name, (watcher, seconds) in turns.items():
                 with watcher():
-                    watched[name].append(round_rate(client, seconds))
-            alone.append(round_rate(client, options.seconds))
-    for name, rates in watched.items():
-        costs = [1 - rate / statistics.mean(alone[k : k + 2]) for k, rate in enumerate(rates)]
-        print(
-            f"| {name} | {statistics.median(alone):.1f} | {statistics.median(rates):.1f} "
-            f"| {statistics.median(costs):.1%} | {min(costs):.1%} to {max(costs):.1%} |"
-        )
-    print(f"\nAlone, {options.agents} agents played {min(alone):.1f} to {max(alone):.1f} rounds/s.")
+                    watched[name].append(pace(client, seconds))
+            alone.append(pace(client, options.seconds))
+    around = (np.array(alone[:-1]) + alone[1:]) / 2
+    for name, paces in watched.items():
+        costs = (1 - paces / around).T
+        cells = [f"{np.median(c):.1%} ({c.min():.1%} to {c.max():.1%})" for c in costs]
+        print(f"| {name} | {' | '.join(cells)} |")
+    rates = [rate for rate, _ in alone]
+    print(f"\nAlone, {options.agents} agents played {min(rates):.1f} to {max(rates):.1f} rounds/s.")
 
 
 def long_run(folder: Path, options: argparse.Namespace) -> None:
