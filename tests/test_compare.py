@@ -91,6 +91,14 @@ def test_the_controls_send_as_often_as_thrifty_or_not_at_all(table):
     assert table.loc[table["sending"] == NEVER, "bytes"].item() == 0
 
 
+def test_silence_is_tried_with_the_algorithm_that_suits_it():
+    scenario = hushnet.Scenario(agents=6, rounds=150)
+    table = hushnet.compare(scenario, seeds=1, progress=False).table
+    hushed = scenario.with_settings({"algorithm.kind": "thrifty", "trigger.kind": "never"})
+    [loss] = table.loc[table["sending"] == NEVER, "average_loss"]
+    assert loss < 0.9 * hushnet.simulate(hushed).summary["average_loss"]
+
+
 def told(**given):
     """The answer for made-up contenders, each as its bytes, loss and violation."""
     figures = {"own": (60, 30, 30), "reference": (100, 10, 5), "triggered": (80, 12, 5)}

@@ -89,7 +89,7 @@ class Contest:
         for one in found[budgets]:
             share = float(f"{max(one.sample.mean('triggers'), 1) / chances:.3g}")
             controls.append((CLOCK, one.detail, self._thrifty({"kind": "clock", "share": share})))
-        controls.append((NEVER, "", self._thrifty({"kind": "never"})))
+        controls.append((NEVER, *self._tune_silence(weights)))
         return found + self._measure(controls, "control trial")
 
     def _tune_reference(self, directed: bool) -> tuple[float, str, Sample]:
@@ -134,6 +134,16 @@ class Contest:
         # Only the neighbourhood of the largest threshold that keeps the quality is of interest.
         first = max(0, sum(tau0 <= max(good(), default=0) for tau0 in saving) - 2)
         return [(tau0, best[tau0][0]) for tau0 in saving[first : first + 5]]
+
+    def _tune_silence(self, weights: str) -> tuple[str, Changes]:
+        """The lowest loss that agents reach alone. A weaker control would flatter sending."""
+        # Algorithm 1 steps from its last broadcast, so it must go on triggering, to nobody.
+        alone = {f"faults.{len(self.scenario.faults)}": {"kind": "cut", "probability": 1}}
+        options = [("thrifty", self._thrifty({"kind": "never"}))]
+        options += [(f"α0 = {a:g}", self._primal_dual(a, 0, weights) | alone) for a in STEPS]
+        tried = self._try([changes for _, changes in options])
+        losses = [one.mean("average_loss") if _whole(one) else math.inf for one in tried]
+        return options[losses.index(min(losses))]
 
     def _primal_dual(self, alpha0: float, tau0: float, weights: str) -> Changes:
         algorithm = {"kind": "primal-dual", **self._feedback(), "alpha0": alpha0, "tau0": tau0}
