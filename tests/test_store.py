@@ -2,6 +2,7 @@
 
 import gc
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -184,3 +185,16 @@ def test_a_large_run_stores_no_block_after_one_that_failed(tmp_path, monkeypatch
             hushnet.simulate(scenario, tmp_path / "large")
     assert hushnet.load(tmp_path / "large").rounds < 60
     assert_same_run(hushnet.resume(tmp_path / "large"), hushnet.simulate(scenario))
+
+
+def test_a_run_stored_in_format_1_opens_whole(tmp_path):
+    """The folder was written by hushnet 0.1.0, and must never be made again."""
+    stored = hushnet.load(Path(__file__).parent / "data/format-1")
+    assert (stored.summary["status"], stored.summary["bytes"]) == ("finished", 1184)
+    assert stored.per_agent().set_index("name")["alive"].to_dict() == {
+        "north": 12,
+        "east": 9,
+        "south": 12,
+    }
+    assert hushnet.replay(stored).rounds == 12
+    assert np.load(hushnet.export(stored, tmp_path / "run.npz"))["W"].shape == (12, 3, 3)
