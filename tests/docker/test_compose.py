@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+import hushnet
 from tests.docker.containers import (
     CHATTY_RING,
     CURRENT_COMPOSE,
@@ -20,6 +21,7 @@ from tests.docker.containers import (
     wait_for,
     works,
 )
+from tests.processes import assert_same_run
 from tests.support import require
 
 pytestmark = pytest.mark.docker
@@ -156,3 +158,20 @@ def test_the_prometheus_profile_scrapes_the_run(project):
         return {one["metric"]["agent"]: float(one["value"][1]) for one in series}
 
     wait_for(lambda: scraped() == stored, "Prometheus to hold the stored totals")
+
+
+@pytest.mark.parametrize(
+    "example", ["topology", "logistic", "tracking", "own_problem", "own_algorithm"]
+)
+def test_users_files_and_plugins_run_in_containers(project, example):
+    folder, plugins = ROOT / "examples" / example, ""
+    if (folder / "plugin.py").exists():
+        hushnet.load_plugin(folder / "plugin.py")
+        plugins = "plugin.py"
+    scenario = hushnet.Scenario.from_file(folder / "scenario.toml").with_settings({"rounds": 40})
+    simulated = hushnet.simulate(scenario)
+    files = {"files": folder, "scenario": "scenario.toml", "plugins": plugins}
+    project.up({"rounds": 40}, agents=len(simulated.names), rate="", **files)
+    run = project.finish()
+    assert run.names == simulated.names
+    assert_same_run(run, simulated)
