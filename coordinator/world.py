@@ -58,7 +58,7 @@ class Turn:
         return {name: values[row] for name, values in self.block.functions.items()}
 
     def messages_sent(self) -> Array:
-        return np.bincount(self.graph.links.senders[self.sent], minlength=self.graph.agents)
+        return np.bincount(self.graph.links.senders.compress(self.sent), None, self.graph.agents)
 
 
 class World:
