@@ -20,9 +20,9 @@ from protocol.sockets import reserve_descriptors
 
 MAX_PROCESSES = 2_000
 
-# Measured on Linux, with a little to spare.
-_PROCESS_BYTES = 9_000_000
-_CONNECTION_BYTES = 130_000
+# They match long runs of 30 and of 100 processes on Linux.
+_PROCESS_BYTES = 14_000_000
+_CONNECTION_BYTES = 110_000
 _SINGLE_THREADED = dict.fromkeys(
     ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
