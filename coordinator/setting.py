@@ -17,6 +17,8 @@ from protocol.settings.files import TableProblem
 # Rounds are drawn, measured and stored in blocks of about this many numbers.
 _BLOCK_NUMBERS = 400_000
 _LONGEST_BLOCK = 128
+# Larger rounds still go this many at a time, in blocks of up to five times the size.
+_SHORT_BLOCK = 4
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ class Setting:
         if self.adversary.reactive:
             return 1
         numbers = self.adversary.numbers_per_round + 4 * self.topology.links_per_round
-        return max(1, min(_LONGEST_BLOCK, int(_BLOCK_NUMBERS / max(numbers, 1))))
+        fitting = _BLOCK_NUMBERS / max(numbers, 1)
+        return int(min(_LONGEST_BLOCK, max(fitting, min(_SHORT_BLOCK, 5 * fitting), 1)))
 
     def brief(self) -> Brief:
         scenario = self.scenario
