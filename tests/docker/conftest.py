@@ -21,4 +21,4 @@ def project(request, name, tmp_path):
     yield project
     # pytest shows this only when the test has failed.
     print(project.compose("logs", "--tail", "20", check=False)[-20_000:])
-    project.compose("down", "--volumes", "--timeout", "1")
+    project.compose("down", "--volumes", "--remove-orphans", "--timeout", "1")
