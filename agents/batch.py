@@ -3,15 +3,13 @@
 A process of the testbed holds one agent by default. The simulator holds them all.
 """
 
-import math
-
 import numpy as np
 
 from agents.algorithm import Round, State
 from agents.assembly import build_algorithm, build_broadcaster
 from agents.oracle import Oracle
 from agents.own_sending import CodecError
-from protocol.arrays import Array, Arrays, pack, unpack
+from protocol.arrays import Array, Arrays, all_finite, pack, unpack
 from protocol.brief import Brief, Decisions
 from protocol.copies import Inbox
 from protocol.errors import RunError
@@ -79,7 +77,7 @@ class Batch:
 
     def _require_finite(self, state: State, t: int) -> None:
         x, q, broadcast = state["x"], state["q"], state["broadcast"]
-        if math.isfinite(np.vdot(x, x) + np.vdot(q, q) + np.vdot(broadcast, broadcast)):
+        if all_finite(x) and all_finite(q) and all_finite(broadcast):
             return
         for what, values in (("decision", x), ("dual variable", q), ("publication", broadcast)):
             if (rows := np.flatnonzero(~np.isfinite(values).all(axis=1))).size:

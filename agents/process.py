@@ -6,6 +6,7 @@ import secrets
 import socket
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -166,10 +167,8 @@ class AgentProcess:
     def _send(self, message: control.Message) -> None:
         """A send can swallow the socket's signal, so `_receive` must follow."""
         if self._control is not None:
-            try:  # noqa: SIM105
+            with suppress(zmq.Again):
                 self._control.send(message.encode(), NOBLOCK)
-            except zmq.Again:
-                pass
 
     def _receive(self) -> None:
         while self._control is not None and not self._ended.done():

@@ -16,12 +16,12 @@ from typing import Any
 import numpy as np
 
 import hushnet
+from hushnet.experiments.contenders import STEPS
 from protocol.arrays import Array
 
 Changes = Mapping[str, Any]
 
 FIRST_SEED = 100
-STEPS = (1, 0.3, 0.1, 0.03, 0.01)
 WEIGHTS = ("metropolis", "uniform")
 # The most that thrifty's loss, violation and bytes may be, as parts of the reference's.
 TARGET = {"average_loss": 1.05, "average_violation": 1.05, "bytes": 0.01}

@@ -58,7 +58,8 @@ class Turn:
         return {name: values[row] for name, values in self.block.functions.items()}
 
     def messages_sent(self) -> Array:
-        return np.bincount(self.graph.links.senders.compress(self.sent), None, self.graph.agents)
+        senders = self.graph.links.senders.compress(self.sent)
+        return np.bincount(senders, minlength=self.graph.agents)
 
 
 class World:

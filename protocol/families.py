@@ -88,8 +88,10 @@ def own_constraints(problem: Problem, points: Array, data: Data) -> Array:
         found = problem.constraints(points, data)
     else:
         found = [problem.constraints(point, data) for point in points]
-    if found is not None and not np.size(found):
-        return np.empty((len(points), 0))
+    if found is not None:
+        found = np.asarray(found, float)
+        if not found.size:
+            return np.empty((len(points), 0))
     shape = (len(points), *np.shape(found)[1:])
     return checked(found, shape, "a constraint's value").reshape(len(points), -1)
 

@@ -160,11 +160,12 @@ def read_names(sheet: Sheet, columns: Sequence[int]) -> tuple[list[str], Array]:
         blank = not name or re.fullmatch(FAILED_FORMULA, name)
         if blank or (other != name and sheet.file.ignore_case is None):
             row, place = np.argwhere(codes == code)[0]
-            fault = f"may be {other!r}. Set ignore_case = true if so, or else false."
-            empty = f"{'is no name' if name else 'is empty'}. Fill it in, or set skip_lines = "
-            raise sheet.error(
-                row, columns[place], f"{empty}[{sheet.lines[row]}]." if blank else fault
-            )
+            if blank:
+                what = "is no name" if name else "is empty"
+                fault = f"{what}. Fill it in, or set skip_lines = [{sheet.lines[row]}]."
+            else:
+                fault = f"may be {other!r}. Set ignore_case = true if so, or else false."
+            raise sheet.error(row, columns[place], fault)
         tidied.append(other if sheet.file.ignore_case else name)
     names = list(dict.fromkeys(tidied))
     if all(map(WHOLE.fullmatch, names)):

@@ -29,7 +29,7 @@ from protocol.errors import HushnetError, InputError, RunError, StalledError
 from protocol.publication import encryption_overhead
 from protocol.security import Security
 from protocol.settings.faults import Fault
-from protocol.wording import some
+from protocol.wording import some, some_agents
 
 log = logging.getLogger("hushnet")
 
@@ -330,8 +330,7 @@ class Testbed:
         await self._until(present)
 
     def describe(self, seats: Iterable[Seat]) -> str:
-        agents = sorted(agent for seat in seats for agent in seat.agents)
-        return f"agent{'s' * (len(agents) > 1)} {some(agents)}"
+        return some_agents(sorted(agent for seat in seats for agent in seat.agents))
 
     def _announce(self, outage: Outage) -> None:
         before, after = set(self._outage.severed), set(outage.severed)

@@ -10,7 +10,7 @@ from coordinator.units import amount, size
 from coordinator.views.fault_marks import fault_label
 from coordinator.views.headline import share_of_always
 from coordinator.world import Turn
-from protocol.wording import some
+from protocol.wording import some, some_agents
 
 MOST_FAULTS = 100
 
@@ -36,8 +36,7 @@ def notice(status: Status) -> str:
 
     parts = []
     if status.waiting_for:
-        plural = "s" * (len(status.waiting_for) > 1)
-        parts.append(f"Waiting for agent{plural} {some(names(status.waiting_for))}.")
+        parts.append(f"Waiting for {some_agents(names(status.waiting_for))}.")
     if status.failed_links and status.state in ("running", "paused"):
         links = ["–".join(names(link)) for link in status.failed_links]
         parts.append(f"Links that have failed: {some(links)}.")
@@ -134,6 +133,4 @@ def agent_facts(
 
 def _listed(agents: list[int], names: Sequence[str]) -> str:
     """A bare 3 would read as a count."""
-    if not agents:
-        return "–"
-    return f"agent{'s' * (len(agents) > 1)} {some([names[agent] for agent in agents], 24)}"
+    return some_agents([names[agent] for agent in agents], 24) if agents else "–"

@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -12,6 +11,7 @@ import httpx
 import numpy as np
 
 import hushnet
+from tests.processes import free_port
 
 ROOT = Path(__file__).parents[2]
 IMAGE = "hushnet:local"
@@ -53,11 +53,6 @@ def inspect(*containers):
 
 def hushnet_command(*arguments):
     return call(sys.executable, "-m", "hushnet", *arguments)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def wait_for(condition, what, seconds=90):

@@ -16,12 +16,11 @@ from tests.docker.containers import (
     ROOT,
     assert_equals_simulation,
     docker,
-    free_port,
     inspect,
     wait_for,
     works,
 )
-from tests.processes import assert_same_run
+from tests.processes import assert_same_run, free_port
 from tests.support import require
 
 pytestmark = pytest.mark.docker

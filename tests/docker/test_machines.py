@@ -11,12 +11,12 @@ from tests.docker.containers import (
     Coordinator,
     assert_equals_simulation,
     docker,
-    free_port,
     hushnet_command,
     inspect,
     wait_for,
     works,
 )
+from tests.processes import free_port
 from tests.support import require
 
 pytestmark = pytest.mark.docker
