@@ -5,6 +5,7 @@ from .experiments.comparison import compare as compare
 from .experiments.reproduction import reproduce as reproduce
 from .experiments.sweeping import sweep as sweep
 from .networkx_graphs import from_networkx as from_networkx
+from .protocol.config.ranges import Range as Range
 from .protocol.config.scenario import Scenario as Scenario
 from .protocol.errors import HushnetError as HushnetError
 from .protocol.errors import InputError as InputError

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from hushnet.protocol.config.base import Extensible, Kinded
+from hushnet.protocol.config.ranges import Ranges
 from hushnet.protocol.config.sending import (
     AutoCodec,
     AutoTrigger,
@@ -30,6 +31,7 @@ _SCHEDULE_KEYS = {
 
 class AlgorithmSettings(Extensible, Kinded):
     default_kind: ClassVar[str | None] = "primal-dual"
+    ranges: ClassVar[Ranges] = {}
 
     feedback: FeedbackModel = "two-point"
     constraint_feedback: FeedbackModel | None = None

@@ -5,10 +5,12 @@ from typing import Annotated, ClassVar, Self
 from pydantic import Field, model_validator
 
 from hushnet.protocol.config.base import Extensible, Kinded
+from hushnet.protocol.config.ranges import Ranges
 
 
 class TriggerSettings(Extensible, Kinded):
     default_kind: ClassVar[str | None] = "auto"
+    ranges: ClassVar[Ranges] = {}
 
     longest_silence: Annotated[int, Field(ge=0)] | None = None
 
@@ -47,6 +49,7 @@ class NeverTrigger(TriggerSettings, kind="never"):
 
 class CodecSettings(Extensible, Kinded):
     default_kind: ClassVar[str | None] = "auto"
+    ranges: ClassVar[Ranges] = {}
 
 
 class AutoCodec(CodecSettings, kind="auto"):
