@@ -15,8 +15,8 @@ from hushnet.protocol.errors import RunError
 from hushnet.protocol.model.copies import NeighbourValues
 from hushnet.protocol.model.functions import Family
 from hushnet.protocol.model.streams import Directions
+from hushnet.protocol.plugins.checking import agent_error
 from hushnet.protocol.plugins.families import build_family
-from hushnet.protocol.plugins.interface import agent_error
 
 
 class Batch:

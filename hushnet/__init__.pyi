@@ -16,9 +16,9 @@ from .protocol.plugins.contexts import RoundContext as RoundContext
 from .protocol.plugins.contexts import StepContext as StepContext
 from .protocol.plugins.interface import Algorithm as Algorithm
 from .protocol.plugins.interface import Codec as Codec
-from .protocol.plugins.interface import Problem as Problem
 from .protocol.plugins.interface import Trigger as Trigger
 from .protocol.plugins.loading import load_plugin as load_plugin
+from .protocol.plugins.problem import Problem as Problem
 from .results.exporting import export as export
 from .results.run import Run as Run
 from .results.run import load as load

@@ -15,8 +15,8 @@ from hushnet.protocol.arrays import Array
 from hushnet.protocol.config.agent_config import AgentConfig
 from hushnet.protocol.errors import RunError
 from hushnet.protocol.plugins import interface as plugins
+from hushnet.protocol.plugins.checking import checked, users_code
 from hushnet.protocol.plugins.contexts import AgentState, Estimates, Neighbour, StepContext
-from hushnet.protocol.plugins.interface import checked, users_code
 
 # A plugin's projection may end this far outside X, as a share of the radius.
 _ROUNDING = 1e-6

@@ -12,8 +12,8 @@ from hushnet.protocol.arrays import Array, pack, unpack
 from hushnet.protocol.config.agent_config import AgentConfig
 from hushnet.protocol.errors import InputError, RunError
 from hushnet.protocol.plugins import interface as plugins
+from hushnet.protocol.plugins.checking import checked, users_code
 from hushnet.protocol.plugins.contexts import AgentState, RoundContext
-from hushnet.protocol.plugins.interface import checked, users_code
 
 
 class CodecError(ValueError):

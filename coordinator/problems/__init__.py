@@ -6,7 +6,7 @@ from hushnet.coordinator.problems.regression import RegressionAdversary
 from hushnet.coordinator.problems.tracking import TrackingAdversary
 from hushnet.protocol.config.problems import External, Regression, Tracking
 from hushnet.protocol.config.scenario import Scenario
-from hushnet.protocol.plugins.interface import Problem
+from hushnet.protocol.plugins.problem import Problem
 
 
 def build_adversary(scenario: Scenario) -> Adversary:

@@ -9,9 +9,10 @@ from hushnet.protocol.arrays import Array, Arrays
 from hushnet.protocol.config.problems import External
 from hushnet.protocol.config.scenario import Scenario
 from hushnet.protocol.errors import InputError, RunError
+from hushnet.protocol.plugins.checking import users_code
 from hushnet.protocol.plugins.contexts import DrawContext
 from hushnet.protocol.plugins.families import WHOSE, plugin_constraints
-from hushnet.protocol.plugins.interface import Problem, users_code
+from hushnet.protocol.plugins.problem import Problem
 
 
 class PluginAdversary(Adversary):

@@ -8,7 +8,7 @@ from hushnet.coordinator.resolved import ResolvedScenario
 from hushnet.coordinator.unused_keys.rules import describe_idle
 from hushnet.protocol.config.scenario import Scenario
 from hushnet.protocol.errors import HushnetError, InputError
-from hushnet.protocol.plugins.interface import Problem
+from hushnet.protocol.plugins.problem import Problem
 
 log = logging.getLogger("hushnet")
 

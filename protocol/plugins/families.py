@@ -11,7 +11,8 @@ from hushnet.protocol.config.agent_config import ProblemSpec
 from hushnet.protocol.errors import RunError
 from hushnet.protocol.model.functions import Family
 from hushnet.protocol.model.measurements import RecordedMeasurements
-from hushnet.protocol.plugins.interface import Data, Problem, checked, users_code
+from hushnet.protocol.plugins.checking import checked, users_code
+from hushnet.protocol.plugins.problem import Data, Problem
 
 # The key of an array that is added to a plugin's data. It has each row's agent and round.
 WHOSE = "_whose"

@@ -1,0 +1,41 @@
+"""Checks what a plugin returns, and reports its errors with the agent and the round."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hushnet.protocol.arrays import Array
+from hushnet.protocol.errors import InputError, RunError
+from hushnet.protocol.plugins.loading import users_traceback
+
+
+@contextmanager
+def users_code(agent: int, t: int) -> Iterator[None]:
+    """If the plugin raises an error, stop the run and report the agent, round and traceback."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise agent_error(error, agent, t) from None
+
+
+def agent_error(error: BaseException, agent: int, t: int) -> RunError:
+    if isinstance(error, RunError) and str(error).startswith("agent "):
+        return error
+    what = str(error) if isinstance(error, RunError) else f"\n{users_traceback(error)}"
+    return RunError(f"agent {agent}, round {t}: {what}")
+
+
+def checked(value: ArrayLike, shape: tuple[int, ...], what: str) -> Array:
+    """A plugin's result as floats. Raises RunError unless it has this shape and is finite."""
+    if value is None:
+        raise RunError(f"{what} is None; is a return missing?")
+    array = np.array(value, float, order="C")
+    if array.shape != shape and (array.size != 1 or np.prod(shape) != 1):
+        raise RunError(f"{what} has the shape {array.shape}, not {shape}")
+    if not np.isfinite(array).all():
+        raise RunError(f"{what} is not finite (NaN or infinity)")
+    return array.reshape(shape)
