@@ -2,10 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+
 from hushnet.protocol.arrays import Array, Arrays
 from hushnet.protocol.config.agent_config import ProblemSpec
 from hushnet.protocol.config.problems import ProblemSettings
 from hushnet.protocol.errors import InputError
+from hushnet.protocol.formatting import counted
+from hushnet.protocol.model.domains import Box
 from hushnet.protocol.model.functions import LinearModel
 
 MAX_NUMBERS_PER_ROUND = 50_000_000
@@ -56,12 +60,34 @@ class Adversary:
 def spec_of(
     settings: ProblemSettings, dimension: int, constraints: int, model: LinearModel | None
 ) -> ProblemSpec:
-    return ProblemSpec(
+    spec = ProblemSpec(
         dimension=dimension,
         constraints=constraints,
-        domain=settings.domain,
-        radius=settings.radius,
-        start=settings.start,
         model=model,
         own=None if model else settings,
+        **{key: getattr(settings, key) for key in ProblemSettings.model_fields},
     )
+    _check_decision_set(spec)
+    return spec
+
+
+def _check_decision_set(spec: ProblemSpec) -> None:
+    for key in ("lower", "upper", "centre", "start"):
+        if isinstance(point := getattr(spec, key), tuple) and len(point) != spec.dimension:
+            raise InputError(
+                f"problem.{key} has {counted(len(point), 'number')}, and a decision has "
+                f"{spec.dimension}. Give one number, or one for each coordinate"
+            )
+    domain = spec.decision_set()
+    if isinstance(domain, Box) and (crossed := domain.lower > domain.upper).any():
+        raise InputError(
+            f"problem.lower ({domain.lower[crossed][0]:g}) is above problem.upper "
+            f"({domain.upper[crossed][0]:g}). A bound that is not given is ±problem.radius"
+        )
+    if not isinstance(spec.start, str):
+        start = np.full(spec.dimension, spec.start)
+        if domain.outside(start):
+            nearest = ", ".join(f"{value:.7g}" for value in domain.nearest(start)[:20])
+            raise InputError(
+                f"problem.start is outside the decision set, whose nearest point is [{nearest}]"
+            )

@@ -1,13 +1,14 @@
 """The configuration that an agent gets before round 1, and the decisions that it reports."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from hushnet.protocol.arrays import Array
+from hushnet.protocol.config.problems import DomainKind, External, Point, Start
 from hushnet.protocol.config.scenario import AnyAlgorithm, AnyCodec, AnyProblem, AnyTrigger
-from hushnet.protocol.model.domains import Ball, Box, Domain
+from hushnet.protocol.model.domains import Ball, Box, Domain, Simplex
 from hushnet.protocol.model.functions import LinearModel
 
 
@@ -19,16 +20,31 @@ class ProblemSpec(BaseModel):
     dimension: int
     # The largest m_i.
     constraints: int
-    domain: Literal["box", "ball"]
+    domain: DomainKind
     radius: float
-    start: Literal["uniform", "zero"]
+    # A box may have a row of bounds for each agent.
+    lower: Point | tuple[Point, ...] | None = None
+    upper: Point | tuple[Point, ...] | None = None
+    centre: Point | None = None
+    start: Start
+    measurement_noise: float = 0.0
     # The functions come from either a built-in family (`model`) or the settings of a plugin or
     # external problem (`own`).
     model: LinearModel | None = None
     own: AnyProblem | None = None
 
+    @property
+    def noisy(self) -> bool:
+        """Whether two measurements of one point in one round may differ."""
+        return self.measurement_noise > 0 or isinstance(self.own, External)
+
     def decision_set(self) -> Domain:
-        return Box(self.radius) if self.domain == "box" else Ball(self.radius)
+        if self.domain == "simplex":
+            return Simplex(self.dimension)
+        if self.domain == "ball":
+            return Ball(0.0 if self.centre is None else self.centre, self.radius, self.dimension)
+        lower = -self.radius if self.lower is None else self.lower
+        return Box(lower, self.radius if self.upper is None else self.upper, self.dimension)
 
 
 class AgentConfig(BaseModel):

@@ -1,8 +1,9 @@
 """The [problem] section."""
 
-from typing import Annotated, ClassVar, Literal
+from contextlib import suppress
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from hushnet.protocol.config.base import Extensible, Kinded
 
@@ -12,12 +13,35 @@ Magnitude = Annotated[float, Field(ge=-1e12, le=1e12)]
 Positive = Annotated[float, Field(ge=1e-12, le=1e12)]
 
 
+def _expecting(what: str) -> WrapValidator:
+    """Gives one error for a key that takes several types, in place of one for each type."""
+
+    def validate(given: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        with suppress(ValidationError):
+            if not isinstance(given, bool):
+                return handler(given)
+        raise ValueError(f"needs {what}, within ±1e12 (got {given!r:.60})")
+
+    return WrapValidator(validate)
+
+
+# One number for every coordinate, or one for each.
+Point = Magnitude | tuple[Magnitude, ...]
+OptionalPoint = Annotated[Point | None, _expecting("a number or a list of numbers")]
+Start = Annotated[Literal["uniform", "zero"] | Point, _expecting('"uniform", "zero" or a point')]
+DomainKind = Literal["box", "ball", "simplex"]
+
+
 class ProblemSettings(Extensible, Kinded):
     default_kind: ClassVar[str | None] = "regression"
 
-    domain: Literal["box", "ball"] = "box"
+    domain: DomainKind = "box"
     radius: Positive = 5.0
-    start: Literal["uniform", "zero"] = "uniform"
+    lower: OptionalPoint = None
+    upper: OptionalPoint = None
+    centre: OptionalPoint = None
+    start: Start = "uniform"
+    measurement_noise: Annotated[float, Field(ge=0, le=1e12)] = 0.0
 
 
 class Regression(ProblemSettings, kind="regression"):

@@ -30,7 +30,9 @@ class Stream:
         self._position = start + count
         return self._generator.random_raw(count).view(np.uint32).reshape(rows, 2 * self._pairs)
 
-    def uniform(self, first_row: int, rows: int, low: float = 0.0, high: float = 1.0) -> Array:
+    def uniform(
+        self, first_row: int, rows: int, low: Array | float = 0.0, high: Array | float = 1.0
+    ) -> Array:
         """Uniform on the open interval."""
         step = (high - low) * _WORD
         values = self.words(first_row, rows)[:, : self._width].astype(np.float64)

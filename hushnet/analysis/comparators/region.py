@@ -7,7 +7,7 @@ import numpy as np
 
 from hushnet.protocol.arrays import Array, Arrays
 from hushnet.protocol.config.agent_config import ProblemSpec
-from hushnet.protocol.model.domains import lengths
+from hushnet.protocol.model.domains import Box, Simplex, lengths
 
 
 class Norm(NamedTuple):
@@ -37,10 +37,13 @@ class Region:
 
     @classmethod
     def of_domain(cls, spec: ProblemSpec) -> Self:
-        axes = np.eye(spec.dimension)
-        if spec.domain == "box":
-            return cls(np.vstack((axes, -axes)), np.full(2 * spec.dimension, spec.radius))
-        return cls(axes[:0], np.empty(0), (Norm.scaled(2, axes, spec.radius),))
+        domain, axes, ones = spec.decision_set(), np.eye(spec.dimension), np.ones(spec.dimension)
+        if isinstance(domain, Box):
+            limits = np.concatenate((ones * domain.upper, ones * -domain.lower))
+            return cls(np.vstack((axes, -axes)), limits)
+        if isinstance(domain, Simplex):
+            return cls.of_half_spaces(np.vstack((ones, -ones, -axes)), np.r_[1, -1, 0 * ones])
+        return cls(axes[:0], np.empty(0), (Norm(2, axes, ones * -domain.centre, domain.radius),))
 
     @classmethod
     def of_half_spaces(cls, slopes: Array, limits: Array, norms: tuple[Norm, ...] = ()) -> Self:
