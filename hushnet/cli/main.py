@@ -17,7 +17,7 @@ INTERRUPTED = 130
 _INTERRUPTS = ("SIGINT", "SIGTERM", "SIGHUP")
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(names: Sequence[str] = commands.ORDER) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="hushnet",
         description="A testbed for event-triggered distributed bandit optimisation.",
@@ -25,7 +25,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="store_true", help="print the version")
     choices = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for name in commands.ORDER:
+    for name in names:
         module = import_module(f"hushnet.cli.commands.{name}")
         about = module.__doc__ or ""
         command = choices.add_parser(name, help=about.partition("\n")[0], description=about)
@@ -36,7 +36,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     os.environ.update(ONE_THREAD)
-    parser = build_parser()
+    argv = sys.argv[1:] if argv is None else argv
+    # A command loads no other command's module, because every agent's process would pay for it.
+    parser = build_parser([name for name in argv[:1] if name in commands.ORDER] or commands.ORDER)
     arguments = parser.parse_args(argv)
     if arguments.version:
         from importlib.metadata import version
