@@ -49,9 +49,12 @@ class ResolvedScenario:
         """Files may decide the number of agents and of rounds, where the user did not."""
         given, defaults = scenario, dict[str, object]()
         table = scenario.problem if isinstance(scenario.problem, TableProblem) else None
-        if table and not getattr(scenario.graph, "directed", False):
+        if (table or scenario.problem.shared) and not getattr(scenario.graph, "directed", False):
             defaults["graph.weights"] = "metropolis"
-            scenario = _with_defaults(scenario, defaults)
+        if scenario.problem.shared:
+            # What an agent buys balances what its neighbours sell only if their copies are current.
+            defaults["network.delivery"] = "catch-up"
+        scenario = _with_defaults(scenario, defaults)
         topology, most_rounds = None, None
         if scenario.graph.names_agents:
             topology = build_topology(scenario)
@@ -72,9 +75,10 @@ class ResolvedScenario:
         else:
             if most_rounds and "rounds" not in scenario.model_fields_set:
                 scenario = scenario.with_settings({"rounds": most_rounds})
-            adversary = build_adversary(scenario)
+            adversary = build_adversary(scenario, topology.names if topology else None)
             scenario = _sized(scenario, adversary)
             topology = topology or build_topology(scenario)
+            topology.names = adversary.names or topology.names
         return cls(scenario, topology, adversary, given, defaults, simulated)
 
     @property

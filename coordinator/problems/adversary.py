@@ -1,5 +1,6 @@
 """What every problem provides."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from hushnet.protocol.errors import InputError
 from hushnet.protocol.formatting import counted
 from hushnet.protocol.model.domains import Box
 from hushnet.protocol.model.functions import LinearModel
+from hushnet.protocol.model.generation import GenerationModel
 
 MAX_NUMBERS_PER_ROUND = 50_000_000
 
@@ -24,6 +26,8 @@ class Adversary:
     knows_functions = True
     # The names of the per-round figures that `measure` gives, each with a label and unit.
     measures: tuple[tuple[str, str], ...] = ()
+    # The agents' names, if the problem's data gives them.
+    names: Sequence[str] | None = None
 
     def __init__(self, spec: ProblemSpec, agents: int, rounds: int, numbers_per_agent: int) -> None:
         """`agents` and `rounds` are the scenario's, unless the problem's data decides them."""
@@ -58,7 +62,10 @@ class Adversary:
 
 
 def spec_of(
-    settings: ProblemSettings, dimension: int, constraints: int, model: LinearModel | None
+    settings: ProblemSettings,
+    dimension: int,
+    constraints: int,
+    model: LinearModel | GenerationModel | None,
 ) -> ProblemSpec:
     spec = ProblemSpec(
         dimension=dimension,

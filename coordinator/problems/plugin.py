@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from hushnet.coordinator.problems.adversary import Adversary, spec_of
+from hushnet.coordinator.problems.shared import own_limits, with_sharing
 from hushnet.protocol.arrays import Array, Arrays
 from hushnet.protocol.config.problems import External
 from hushnet.protocol.config.scenario import Scenario
@@ -26,6 +27,7 @@ class PluginAdversary(Adversary):
         self._memory: dict[Any, Any] = {}
         # Round 1 is drawn now, to learn its size and how many constraints there are.
         self._first = first = self._draw(1)
+        limits = own_limits(problem, scenario)
         # This uses three points and a step uses fewer. So if a vectorised function returns its
         # values along the wrong axis, the shape check fails in at least one of the two places.
         counts, points = [], np.zeros((3, problem.dimension))
@@ -35,6 +37,8 @@ class PluginAdversary(Adversary):
                 del data[WHOSE]
                 counts.append(plugin_constraints(problem, points.copy(), data).shape[1])
         spec = spec_of(problem, problem.dimension, max(counts), None)
+        if problem.shared:
+            spec = with_sharing(spec, problem, limits, problem.shared_scale)
         numbers = problem.dimension + sum(values[0, 0].size for values in first.values())
         super().__init__(spec, self.agents, scenario.rounds, numbers)
 

@@ -13,7 +13,7 @@ from hushnet.protocol.errors import InputError
 
 # Columns of the two tables, counted from 0.
 _BUS_NUMBER, _BUS_TYPE, _BRANCH_STATUS = 0, 1, 10
-_ISOLATED = 4
+ISOLATED = 4
 
 
 def is_case(file: SourceFile) -> bool:
@@ -62,6 +62,6 @@ def read_case(file: FileGraph) -> Network:
         )
     order = np.argsort(numbers)
     links = as_links(order[numbers.searchsorted(ends, sorter=order)])
-    working = (status != 0) & (buses[links, _BUS_TYPE] != _ISOLATED).all(axis=1)
+    working = (status != 0) & (buses[links, _BUS_TYPE] != ISOLATED).all(axis=1)
     network = Network([f"{number:.0f}" for number in numbers], links[working], bool(file.directed))
     return network.read_from(["fbus", "tbus", "status"], int((~working).sum()))

@@ -26,6 +26,7 @@ class RowBuilder:
     def rows(self, rounds: Sequence[RoundState], driver: Arrays) -> Arrays:
         """The rows of consecutive rounds in one block. `driver` has more per-round figures."""
         x = np.array([state.decisions.x for state in rounds])
+        q = np.array([state.decisions.q for state in rounds])
         triggered = np.array([state.decisions.triggered for state in rounds])
         alive = np.ones(triggered.shape, bool)
         for row, state in enumerate(rounds):
@@ -39,7 +40,8 @@ class RowBuilder:
         messages = traffic["messages"].sum(axis=1, dtype=np.int64)
         metrics = {
             **self._quality(rounds, x),
-            "disagreement": disagreement(x),
+            # Agents with shared constraints must agree on the prices, not on a decision.
+            "disagreement": disagreement(q if self._adversary.spec.sharing else x),
             "total_triggers": np.count_nonzero(triggered, axis=1),
             "total_messages": messages,
             "total_bytes": traffic["bytes"].sum(axis=1, dtype=np.int64),
@@ -54,7 +56,7 @@ class RowBuilder:
         }
         return {
             "x": x,
-            "q": np.array([state.decisions.q for state in rounds]),
+            "q": q,
             "triggered": triggered,
             "alive": alive,
             **traffic,

@@ -7,6 +7,7 @@ import numpy as np
 from hushnet.coordinator.graphs.graph import Graph
 from hushnet.coordinator.resolved import ResolvedScenario
 from hushnet.protocol.arrays import Array
+from hushnet.protocol.config.dispatch import Dispatch
 from hushnet.protocol.config.files import SourceFile, TableProblem
 from hushnet.protocol.formatting import counted, some
 
@@ -45,6 +46,9 @@ def inspect(resolved: ResolvedScenario) -> dict[str, Any]:
     if isinstance(scenario.problem, TableProblem):
         table = _table(resolved)
         found |= {"rows": table["rows"], "table": table}
+    if isinstance(scenario.problem, Dispatch):
+        generators = vars(resolved.adversary)["inspection"]
+        found |= {"rows": scenario.agents, "dispatch": generators}
     return found
 
 
@@ -62,6 +66,8 @@ def one_line(resolved: ResolvedScenario) -> str:
             f"Read {table['file']} as {table['format']}: {counted(table['rows'], 'row')}, "
             f"{counted(len(table['features']), 'feature')}, {table['dropped']:,} dropped."
         )
+    if isinstance(resolved.scenario.problem, Dispatch):
+        parts.append(f"Read {_generators(vars(resolved.adversary)['inspection'])}.")
     return " ".join(parts)
 
 
@@ -98,6 +104,8 @@ def describe(found: dict[str, Any]) -> str:
             "Kept": f"{table['kept']:,}",
             "Dropped": f"{table['dropped']:,}{dropped}",
         }
+    if generators := found.get("dispatch"):
+        lines["Dispatch"] = _generators(generators)
     lines["Rounds"] = f"{found['rounds']:,}"
     return "\n".join(f"{label:<15}{value}" for label, value in lines.items())
 
@@ -121,6 +129,15 @@ def drawing(resolved: ResolvedScenario) -> "Chart":
 def _source(graph: dict[str, Any]) -> str:
     columns = f" ({some(graph['columns'])})" if graph["columns"] else ""
     return f"{graph['file']} as {graph['format']}{columns}"
+
+
+def _generators(found: dict[str, Any]) -> str:
+    idle = f" ({found['out_of_service']:,} more out of service)" * bool(found["out_of_service"])
+    return (
+        f"{_source(found)}: {counted(found['generators'], 'generator')}{idle}, from "
+        f"{found['minimum']:,.7g} to {found['maximum']:,.7g} together, "
+        f"for a first demand of {found['demand']:,.7g}"
+    )
 
 
 def _sizes(counts: dict[str, Any], directed: bool) -> str:

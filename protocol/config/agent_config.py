@@ -10,6 +10,8 @@ from hushnet.protocol.config.problems import DomainKind, External, Point, Start
 from hushnet.protocol.config.scenario import AnyAlgorithm, AnyCodec, AnyProblem, AnyTrigger
 from hushnet.protocol.model.domains import Ball, Box, Domain, Simplex
 from hushnet.protocol.model.functions import LinearModel
+from hushnet.protocol.model.generation import GenerationModel
+from hushnet.protocol.model.sharing import Sharing
 
 
 class ProblemSpec(BaseModel):
@@ -30,8 +32,10 @@ class ProblemSpec(BaseModel):
     measurement_noise: float = 0.0
     # The functions come from either a built-in family (`model`) or the settings of a plugin or
     # external problem (`own`).
-    model: LinearModel | None = None
+    model: LinearModel | GenerationModel | None = None
     own: AnyProblem | None = None
+    # None if the agents must agree on one decision.
+    sharing: Sharing | None = None
 
     @property
     def noisy(self) -> bool:

@@ -1,5 +1,6 @@
 """The [problem] section."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -30,10 +31,13 @@ Point = Magnitude | tuple[Magnitude, ...]
 OptionalPoint = Annotated[Point | None, _expecting("a number or a list of numbers")]
 Start = Annotated[Literal["uniform", "zero"] | Point, _expecting('"uniform", "zero" or a point')]
 DomainKind = Literal["box", "ball", "simplex"]
+Relation = Literal["<=", "=="]
 
 
 class ProblemSettings(Extensible, Kinded):
     default_kind: ClassVar[str | None] = "regression"
+    # If set, each agent has its own decision, and this is how Σ_i g_i(x_i) must compare with zero.
+    shared: ClassVar[Relation | Sequence[Relation] | None] = None
 
     domain: DomainKind = "box"
     radius: Positive = 5.0

@@ -17,8 +17,14 @@ Data = Mapping[str, Any]
 class Problem(Plugin, ProblemSettings):
     # If true, `loss` and `constraints` get one point in each row of x, and answer for each row.
     vectorised: ClassVar[bool] = False
+    # With shared constraints: the size of a typical agent's term. By default, the set's radius.
+    shared_scale: ClassVar[ArrayLike | None] = None
 
     dimension: Dimension
+
+    def limits(self, now: DrawContext) -> tuple[ArrayLike, ArrayLike] | None:
+        """With shared constraints: the lower and upper bounds of one agent's own box."""
+        return None
 
     def draw(self, now: DrawContext) -> Data:
         """The numbers that define one agent's functions in one round."""
