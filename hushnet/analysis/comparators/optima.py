@@ -8,12 +8,17 @@ from typing import Protocol
 
 import numpy as np
 
+from hushnet.analysis.comparators.dispatch import DispatchSolver
 from hushnet.analysis.comparators.function_cache import FunctionCache, rounds_of
 from hushnet.analysis.comparators.general import GeneralSolver
 from hushnet.analysis.comparators.least_squares import Empty, Unsolved
 from hushnet.analysis.comparators.linear import LinearSolver
+from hushnet.analysis.comparators.shared import SharedSolver
+from hushnet.coordinator.problems.adversary import Adversary
+from hushnet.coordinator.problems.dispatch import DispatchAdversary
 from hushnet.protocol.arrays import Array, Arrays
 from hushnet.protocol.errors import RunError
+from hushnet.protocol.model.functions import LinearModel
 from hushnet.results.regenerate import Regenerated
 
 
@@ -46,18 +51,15 @@ def solve(
 ) -> tuple[Comparator, Comparator]:
     """The dynamic comparator up to the last horizon, and the static one for each horizon."""
     adversary, cache = regenerated.resolved.adversary, FunctionCache(regenerated)
-    spec, agents = adversary.spec, adversary.agents
-    solver: Solver = (
-        LinearSolver(spec.model, spec, agents, cache)
-        if spec.model
-        else GeneralSolver(spec, agents, cache)
-    )
+    spec, solver = adversary.spec, _solver_for(adversary, cache)
+    # With shared constraints, a comparator holds every agent's decision, one after another.
+    width = spec.dimension * (adversary.agents if spec.sharing else 1)
     dynamic, static = (
-        Comparator(np.full((rows, spec.dimension), np.nan), np.full(rows, np.nan))
+        Comparator(np.full((rows, width), np.nan), np.full(rows, np.nan))
         for rows in (horizons[-1], len(horizons))
     )
     row_of = {horizon: row for row, horizon in enumerate(horizons)}
-    last_dynamic = last_static = np.zeros(spec.dimension)
+    last_dynamic = last_static = np.zeros(width)
     total, feasible = 0.0, 0
     for first, block in cache.load():
         for t, functions in enumerate(rounds_of(block), first):
@@ -78,6 +80,17 @@ def solve(
                     static.empty_from = _first_empty(solver, range(feasible + 1, t), last_static)
             progress(t)
     return dynamic, static
+
+
+def _solver_for(adversary: Adversary, cache: FunctionCache) -> Solver:
+    spec, agents = adversary.spec, adversary.agents
+    if isinstance(adversary, DispatchAdversary):
+        return DispatchSolver(adversary)
+    if spec.sharing:
+        return SharedSolver(spec, spec.sharing, agents, cache)
+    if isinstance(spec.model, LinearModel):
+        return LinearSolver(spec.model, spec, agents, cache)
+    return GeneralSolver(spec, agents, cache)
 
 
 def _first_empty(solver: Solver, candidates: range, near: Array) -> int:
