@@ -17,7 +17,7 @@ from hushnet.protocol.arrays import Array
 from hushnet.protocol.model.streams import Stream
 
 # A point that is this far outside X, as a share of the set's size, is outside only by rounding.
-_ROUNDING = 1e-6
+ROUNDING = 1e-6
 
 
 class Domain(ABC):
@@ -60,7 +60,7 @@ class Domain(ABC):
     def outside(self, points: Array) -> Array:
         """Whether each point is outside X by more than rounding."""
         distances = np.abs(self.nearest(points) - points).max(axis=-1)
-        return np.asarray(distances > _ROUNDING * self.outer_radius)
+        return np.asarray(distances > ROUNDING * self.outer_radius)
 
     def sizes(self, points: Array) -> Array:
         return self.radius + lengths(self.nearest(points) - points)
@@ -121,7 +121,7 @@ class Box(Domain):
         """They lie on an ellipsoid, so that a narrow coordinate does not shorten every probe."""
         if self._is_cube:
             return units
-        return _normalised(units * (self._half_widths > 0)) * self.stretch
+        return normalised(units * (self._half_widths > 0)) * self.stretch
 
     def slopes(self, directions: Array, delta: float) -> Array:
         if self._is_cube:
@@ -173,7 +173,7 @@ class Simplex(Domain):
         return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
 
     def directions(self, units: Array) -> Array:
-        return _normalised(units - units.mean(axis=-1, keepdims=True))
+        return normalised(units - units.mean(axis=-1, keepdims=True))
 
 
 def lengths(vectors: Array) -> Array:
@@ -182,6 +182,6 @@ def lengths(vectors: Array) -> Array:
     return norms
 
 
-def _normalised(vectors: Array) -> Array:
+def normalised(vectors: Array) -> Array:
     """Unit vectors, except that zero stays zero."""
     return np.asarray(vectors / np.maximum(lengths(vectors), np.finfo(float).tiny)[..., None])

@@ -17,7 +17,7 @@ from hushnet.analysis.comparators.black_box import BlackBox
 from hushnet.analysis.comparators.least_squares import Empty
 from hushnet.cli.main import main
 from hushnet.coordinator.problems.regression import RegressionAdversary
-from hushnet.protocol.config.agent_config import ProblemSpec
+from hushnet.protocol.model.domains import Box
 
 
 def simulate(agents=6, rounds=12, out=None, decisions=True, **sections):
@@ -201,7 +201,17 @@ def test_the_static_set_can_be_empty_alone(monkeypatch):
     assert result.dynamic.empty_from is None
 
 
-@pytest.mark.parametrize("problem", [{}, {"domain": "ball", "radius": 0.4}, {"constraints": 0}])
+@pytest.mark.parametrize(
+    "problem",
+    [
+        {},
+        {"domain": "ball", "radius": 0.4},
+        {"constraints": 0},
+        {"constraints": 0, "domain": "ball", "centre": 20, "radius": 0.4},
+        {"slack": 2, "domain": "simplex"},
+        {"dimension": 3, "slack": 1, "lower": [0, 0.2, -30], "upper": [0.01, 0.2, 1]},
+    ],
+)
 def test_the_general_solver_agrees_with_the_built_in_one(monkeypatch, problem):
     run = simulate(problem=problem)
     expected = regret(run, 3)
@@ -224,7 +234,7 @@ def test_the_general_solver_is_not_stopped_by_kinks(seed):
     problem = BlackBox(
         lambda x: np.abs(x @ features.T - theta).sum(axis=1, keepdims=True),
         lambda x: np.abs(x).sum(axis=1, keepdims=True) - 1.0,
-        ProblemSpec(dimension=p, constraints=1, domain="box", radius=5, start="zero"),
+        Box(-5, 5, p),
     )
     x, value = problem.settle(problem.guess(np.zeros(p)))
     exact = linprog(
@@ -243,7 +253,7 @@ def test_the_general_solver_finds_curved_constraints_that_miss_each_other():
     problem = BlackBox(
         lambda x: x[:, 1:],
         lambda x: np.linalg.norm(x[:, None] - centres, axis=2) - 1.0,
-        ProblemSpec(dimension=2, constraints=2, domain="box", radius=5, start="zero"),
+        Box(-5, 5, 2),
     )
     with pytest.raises(Empty):
         problem.settle(problem.guess(np.ones(2)))

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
+from hushnet.analysis.comparators.enclosure import enclose
 from hushnet.analysis.comparators.least_squares import Empty, Unsolved, nearest
 from hushnet.analysis.comparators.region import Region, largest
 from hushnet.protocol.arrays import Array
-from hushnet.protocol.config.agent_config import ProblemSpec
-from hushnet.protocol.model.domains import lengths
+from hushnet.protocol.model.domains import Box, Domain, lengths
 
 # From s points to their values: (s, p) to (s, outputs).
 Function = Callable[[Array], Array]
@@ -45,15 +45,38 @@ class Tangents(NamedTuple):
     smooth: Array
 
 
-class Scaled:
-    """A function of y = x / unit, with outputs that change by about 1 over a step of 1."""
+class Coordinates:
+    """y = (x − the box's centre) / unit, in which the box is |y| ≤ radius, and radius ≥ 1."""
 
-    def __init__(self, function: Function, dimension: int, unit: float, radius: float) -> None:
-        self._function, self._unit, self._radius = function, unit, radius
+    def __init__(self, box: Box) -> None:
+        self._box = box
+        half_widths = np.broadcast_to((box.upper - box.lower) / 2, box.dimension)
+        self.unit, self.radius = np.minimum(half_widths, 1.0), np.maximum(half_widths, 1.0)
+
+    def to_x(self, y: Array) -> Array:
+        return self._box.nearest(self._box.centre + self.unit * y)
+
+    def to_y(self, x: Array) -> Array:
+        return np.asarray(
+            (self._box.nearest(x) - self._box.centre) / np.where(self.unit, self.unit, 1)
+        )
+
+
+class Scaled:
+    """A function of y, with outputs that change by about 1 over a step of 1."""
+
+    def __init__(
+        self, function: Function, coordinates: Coordinates, slopes: Function | None = None
+    ) -> None:
+        """With `slopes`, the outputs are distances, and it gives their slopes at one point."""
+        self._function, self._coordinates, self._slopes = function, coordinates, slopes
+        self._radius, dimension = coordinates.radius, len(coordinates.radius)
         self._stencil = np.vstack((np.zeros(dimension), np.eye(dimension), -np.eye(dimension)))
         probes = self._raw(self._stencil)
         sizes = np.abs(probes[1:] - probes[0]).mean(axis=0)
         self.sizes: Array = np.where(sizes > 0, sizes, np.where(probes[0], np.abs(probes[0]), 1.0))
+        if slopes:
+            self.sizes = np.full_like(sizes, coordinates.unit.max() or 1.0)
         self._last_values: tuple[bytes, Array] | None = None
         self._last_tangents: tuple[Array, Tangents] | None = None
 
@@ -72,6 +95,10 @@ class Scaled:
         return np.ascontiguousarray(changes.T / steps)
 
     def tangents(self, y: Array) -> Tangents:
+        if self._slopes:
+            unit = self._coordinates.unit / self.sizes[:, None]
+            slopes = self._slopes(self._coordinates.to_x(y)) * unit
+            return Tangents(slopes, self.values(y) - slopes @ y, np.ones(len(slopes), bool))
         if self._last_tangents:
             # If the last tangent also touches the function here, reuse it. This makes linear
             # functions cheap.
@@ -91,28 +118,25 @@ class Scaled:
         return self._last_tangents[1]
 
     def _raw(self, y: Array) -> Array:
-        values = self._function(self._unit * y)
+        values = self._function(self._coordinates.to_x(y))
         if not np.isfinite(values).all():
             raise Unsolved("the problem's functions are not finite at a point that was tried")
         return values
 
 
 class BlackBox:
-    def __init__(self, loss: Function, constraints: Function, spec: ProblemSpec) -> None:
-        self._unit = min(spec.radius, 1.0)
-        self._radius = spec.radius / self._unit
-        functions = [loss, constraints]
-        if spec.domain == "ball":
-            functions.append(lambda points: (lengths(points) - spec.radius)[:, None])
-        self._f, *self._limits = (
-            Scaled(function, spec.dimension, self._unit, self._radius) for function in functions
-        )
+    def __init__(self, loss: Function, constraints: Function, domain: Domain) -> None:
+        box, excesses, slopes = enclose(domain)
+        self._coordinates = coordinates = Coordinates(box)
+        self._radius = coordinates.radius
+        self._f = Scaled(loss, coordinates)
+        self._limits = Scaled(constraints, coordinates), Scaled(excesses, coordinates, slopes)
         self._jitter = np.random.default_rng(0)
 
     def guess(self, x: Array, gradient: Callable[[Array], Array] | None = None) -> Array:
         """A first answer from SLSQP. `gradient` only saves time: `settle` does not rely on it."""
-        f, unit = self._f, self._unit
-        start = reached = x / unit
+        f, unit, to_x = self._f, self._coordinates.unit, self._coordinates.to_x
+        start = reached = self._coordinates.to_y(x)
         tries = _SPARE_TRIES
 
         def loss(y: Array) -> float:
@@ -124,12 +148,14 @@ class BlackBox:
         def slope(y: Array) -> Array:
             nonlocal tries, reached
             tries, reached = tries + 2, y.copy()
-            return gradient(unit * y) * (unit / f.sizes) if gradient else f.rough_slopes(y)[0]
+            return np.asarray(
+                gradient(to_x(y)) * (unit / f.sizes) if gradient else f.rough_slopes(y)[0]
+            )
 
         settings: dict[str, Any] = {
             "method": "SLSQP",
             "jac": slope,
-            "bounds": [(-self._radius, self._radius)] * len(x),
+            "bounds": np.column_stack((-self._radius, self._radius)),
             "constraints": {
                 "type": "ineq",
                 "fun": lambda y: -self._excesses(y),
@@ -140,7 +166,7 @@ class BlackBox:
         with suppress(_Stalled):
             reached = minimize(loss, start, **settings).x
         # A failed search can end anywhere.
-        return np.asarray(unit * min((start, reached), key=self._merit))
+        return to_x(min([start, reached], key=self._merit))
 
     def settle(self, x: Array) -> tuple[Array, float]:
         """The minimiser and the minimum, from a guess.
@@ -148,9 +174,9 @@ class BlackBox:
         Tangents lie below convex functions. So if no point has every loss tangent under a level
         and every constraint tangent under zero, no feasible point has its loss under that level.
         """
-        centre = candidate = x / self._unit
+        centre = candidate = self._coordinates.to_y(x)
         p = len(centre)
-        box = Region(np.vstack((np.eye(p), -np.eye(p))), np.full(2 * p, self._radius))
+        box = Region(np.vstack((np.eye(p), -np.eye(p))), np.tile(self._radius, 2))
         losses = constraints = np.empty((0, p + 1))
         best, drop = np.inf, _TOLERANCE
         for _ in range(2_000 + 200 * p):
@@ -164,13 +190,13 @@ class BlackBox:
             )
             allowed = box & _below(constraints, _TOLERANCE / 10)
             if best == np.inf:
-                candidate = nearest(allowed, centre, self._radius)
+                candidate = nearest(allowed, centre, self._radius.max())
                 continue
             while (
                 found := self._step(allowed & _below(losses, best - drop), centre, drop)
             ) is None:
                 if drop <= _TOLERANCE:
-                    return self._unit * centre, float(best * self._f.sizes[0])
+                    return self._coordinates.to_x(centre), float(best * self._f.sizes[0])
                 drop /= 4
             candidate = found
         raise Unsolved("the search did not settle; are the problem's functions convex?")
@@ -202,7 +228,7 @@ class BlackBox:
 
     def _step(self, region: Region, centre: Array, drop: float) -> Array | None:
         try:
-            y = nearest(region, centre, self._radius)
+            y = nearest(region, centre, self._radius.max())
         except (Empty, Unsolved):
             return None
         return y if lengths(y - centre) * _LEAST_SLOPE < drop else None

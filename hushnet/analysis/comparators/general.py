@@ -18,7 +18,7 @@ Rounds = Callable[[], Iterable[Arrays]]
 
 class GeneralSolver:
     def __init__(self, spec: ProblemSpec, agents: int, cache: FunctionCache) -> None:
-        self._spec, self._agents, self._cache = spec, agents, cache
+        self._domain, self._agents, self._cache = spec.decision_set(), agents, cache
         self._family = build_family(spec)
         self._has_gradient = True
         # The static problem keeps only the rounds whose constraints have been found to matter.
@@ -26,7 +26,7 @@ class GeneralSolver:
 
     def dynamic(self, functions: Arrays, near: Array) -> tuple[Array, float]:
         problem = BlackBox(
-            partial(self._loss, functions), partial(self._constraints, functions), self._spec
+            partial(self._loss, functions), partial(self._constraints, functions), self._domain
         )
         return problem.settle(self._guess(problem, near, lambda: [functions]))
 
@@ -50,7 +50,7 @@ class GeneralSolver:
             return np.hstack([points[:, :0], *values])
 
         while True:
-            problem = BlackBox(loss, constraints, self._spec)
+            problem = BlackBox(loss, constraints, self._domain)
             x = self._guess(problem, x, terms) if terms else problem.guess(x)
             if self._add_violated(working, horizon, x):
                 continue

@@ -27,7 +27,9 @@ class LinearSolver:
         self, model: LinearModel, spec: ProblemSpec, agents: int, cache: FunctionCache
     ) -> None:
         self._model, self._agents, self._cache = model, agents, cache
-        self._domain, self._radius = Region.of_domain(spec), spec.radius
+        self._domain, domain = Region.of_domain(spec), spec.decision_set()
+        # No coordinate of a point of X is larger than this.
+        self._radius = float(np.abs(domain.centre).max()) + domain.outer_radius
         # The static problem keeps only the constraints that come near to binding.
         self._working, self._working_size = self._domain, 20 * spec.dimension + 100
         # The squared loss of the first `_summed` rounds, as condensed rows.
