@@ -30,11 +30,11 @@ from hushnet.experiments.sample import (
     TITLES,
     Sample,
     Seeds,
-    axis,
     list_seeds,
     points,
     spans_decades,
 )
+from hushnet.experiments.style import Style
 from hushnet.experiments.tables import about_means, latex_table, with_margin
 from hushnet.plotting.charts import Chart, Series, panels, scatter
 from hushnet.protocol.formatting import size
@@ -156,4 +156,6 @@ def _panel(candidates: Sequence[Candidate], reference: Sample, measure: str, tit
     limit = reference.mean(measure) + TOLERANCE * abs(reference.mean(measure))
     series.append(Series(f"Always send + {TOLERANCE:.0%}", span, [limit] * 2, reference=True))
     log = spans_decades([one.sample.mean(measure) for one in candidates])
-    return scatter(series, axis("bytes", log=True), axis(measure, log=log), title, joined=True)
+    return scatter(
+        series, Style().axis("bytes", log=True), Style().axis(measure, log=log), title, joined=True
+    )

@@ -39,6 +39,10 @@ class Findings:
     def table(self) -> pd.DataFrame:
         return self.tables["table"]
 
+    @property
+    def curves(self) -> pd.DataFrame:
+        return self.tables["curves"]
+
     def figure(self, name: str) -> Svg:
         if name not in self.charts:
             raise InputError(f"there is no figure {name!r}. {suggest(name, self.charts)}")

@@ -1,4 +1,4 @@
-"""Every combination of some settings' values."""
+"""Every combination of some keys' values, and of named settings."""
 
 import json
 import math
@@ -9,16 +9,25 @@ from typing import Any
 
 from hushnet.experiments.execution.trial import Settings
 from hushnet.experiments.sample import check_size, listed
+from hushnet.experiments.style import Style
 from hushnet.protocol.config.base import suggest
 from hushnet.protocol.config.scenario import Scenario, apply_changes
 from hushnet.protocol.errors import InputError
 
 # For each key, the position of a value in its list.
 Cell = tuple[int, ...]
+# For each name, the dotted keys that it changes.
+NamedSettings = Mapping[str, Mapping[str, Any]]
+
+# In a grid, this key's values are the names of settings.
+NAMED = "setting"
 
 
 class Grid:
-    def __init__(self, values: Mapping[str, Iterable[Any]]) -> None:
+    def __init__(self, values: Mapping[str, Iterable[Any]], named: NamedSettings) -> None:
+        self._named = named
+        if named:
+            values = {NAMED: list(named), **values}
         self.values = {key: listed(key, given) for key, given in values.items()}
         self.keys = list(self.values)
         if len({key.lower() for key in self.keys}) < len(self.keys):
@@ -27,10 +36,11 @@ class Grid:
         self.cells: list[Cell] = list(product(*(range(len(v)) for v in self.values.values())))
 
     def scenario(self, base: Settings, cell: Cell) -> Scenario:
-        # A whole section is set before the keys inside it.
-        changes = sorted(self._chosen(cell).items(), key=lambda change: change[0].count("."))
+        changes = self._chosen(cell)
         try:
-            return Scenario(**apply_changes(base, dict(changes)))
+            if self._named:
+                base = changed(base, self._named[changes.pop(NAMED)])
+            return Scenario(**changed(base, changes))
         except InputError as error:
             raise InputError(f"with {self.label(cell)}: {error}" if cell else error) from None
 
@@ -40,14 +50,19 @@ class Grid:
     def texts(self, cell: Cell) -> list[str]:
         return [as_text(value) for value in self._chosen(cell).values()]
 
-    def label(self, cell: Cell, without: str | None = None) -> str:
-        """Keys are shortened to their last part where that leaves them distinct."""
+    def label(self, cell: Cell, without: str | None = None, style: Style | None = None) -> str:
+        """Keys are shortened to their last part where that leaves them distinct.
+
+        A name, a kind and a value that the user has labelled need no key.
+        """
         short = [key.rpartition(".")[2] for key in self.keys]
-        parts = [
-            f"{name if short.count(name) == 1 and name != 'kind' else key} = {text}"
-            for key, name, text in zip(self.keys, short, self.texts(cell), strict=True)
-            if key != without
-        ]
+        labels, parts = style.labels if style else {}, []
+        for key, name, text in zip(self.keys, short, self.texts(cell), strict=True):
+            if key == without:
+                continue
+            shown = name if short.count(name) == 1 and name != "kind" else key
+            alone = key == NAMED or (style and key == "algorithm.kind")
+            parts.append(labels.get(text, text if alone else f"{labels.get(key, shown)} = {text}"))
         return ", ".join(parts)
 
     def baselines(self, baseline: Mapping[str, Any] | None) -> dict[Cell, Cell]:
@@ -72,6 +87,22 @@ class Grid:
 
     def _chosen(self, cell: Cell) -> dict[str, Any]:
         return {key: self.values[key][at] for key, at in zip(self.keys, cell, strict=True)}
+
+
+def named_settings(given: object) -> NamedSettings:
+    def is_table(value: object) -> bool:
+        return isinstance(value, Mapping) and all(isinstance(key, str) and key for key in value)
+
+    if given is None:
+        return {}
+    if not (isinstance(given, Mapping) and is_table(given) and all(map(is_table, given.values()))):
+        raise InputError('settings map names to changes, such as {"eager": {"algorithm.tau0": 0}}')
+    return given
+
+
+def changed(base: Settings, changes: Mapping[str, Any]) -> Settings:
+    """A whole section is set before the keys inside it."""
+    return apply_changes(base, dict(sorted(changes.items(), key=lambda pair: pair[0].count("."))))
 
 
 def as_text(value: Any) -> str:

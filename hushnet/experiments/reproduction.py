@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
+import numpy as np
 import pandas as pd
 
 from hushnet.experiments.claims import NAMES, THRESHOLDS, Claim, judge
@@ -17,10 +18,12 @@ from hushnet.experiments.sample import (
     TITLES,
     Sample,
     Seeds,
-    axis,
+    curve_frame,
     list_seeds,
     sample,
 )
+from hushnet.experiments.statistics import band
+from hushnet.experiments.style import Style
 from hushnet.experiments.tables import about_means, beside, column, latex_table, with_margin
 from hushnet.plotting.charts import Axis, Chart, lines, panels
 from hushnet.protocol.config.scenario import Scenario
@@ -77,7 +80,12 @@ def reproduce(
         return Reproduction(
             f"The paper's example: {counted(agents, 'agent')}, {counted(rounds, 'round')}",
             "\n".join([about_means(len(chosen)), *_text(rows, claims, growth)]),
-            {"table": _frame(samples), "claims": pd.DataFrame(claims), "growth": growth.frame()},
+            {
+                "table": _frame(samples),
+                "curves": curve_frame((_columns(*case), one) for case, one in samples.items()),
+                "claims": pd.DataFrame(claims),
+                "growth": growth.frame(),
+            },
             latex_table(rows, left=3),
             {**_charts(samples), "growth": growth.chart()},
         ).published(runner)
@@ -89,11 +97,14 @@ def _rows(samples: Samples) -> Rows:
     return beside([["Feedback", "τ0", "Delivery"], *cases], columns)
 
 
+def _columns(feedback: str, tau0: int, delivery: str) -> dict[str, object]:
+    return {"feedback": feedback, "tau0": tau0, "delivery": delivery}
+
+
 def _frame(samples: Samples) -> pd.DataFrame:
     return pd.DataFrame(
-        {"feedback": feedback, "tau0": tau0, "delivery": delivery, "measure": measure}
-        | one.estimate(measure)._asdict()
-        for (feedback, tau0, delivery), one in samples.items()
+        _columns(*case) | {"measure": measure} | one.estimate(measure)._asdict()
+        for case, one in samples.items()
         for measure in _MEASURES
     )
 
@@ -125,8 +136,8 @@ def _charts(samples: Samples) -> dict[str, Chart]:
         return lines(series, Axis("T", whole=True, zero=True), y, title)
 
     def shared(measure: str) -> Axis:
-        top = max(float(one.curves(measure).max()) for one in samples.values())
-        return replace(axis(measure), limits=(0, 1.05 * top))
+        top = max(float(np.nanmax(band(one.curves(measure)))) for one in samples.values())
+        return replace(Style().axis(measure), limits=(0, 1.05 * top))
 
     charts = {}
     for number, measure in enumerate(_MEASURES[:3], 2):

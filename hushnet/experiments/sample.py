@@ -7,12 +7,13 @@ from itertools import islice
 from numbers import Integral
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from hushnet.experiments.execution.runner import MAX_TRIALS, TrialRunner
 from hushnet.experiments.execution.trial import Outcome, Trial
 from hushnet.experiments.statistics import CONFIDENCE, Estimate, band, estimate
-from hushnet.plotting.charts import Axis, Series
+from hushnet.plotting.charts import Series
 from hushnet.protocol.arrays import Array
 from hushnet.protocol.config.scenario import Scenario
 from hushnet.protocol.errors import InputError
@@ -20,6 +21,7 @@ from hushnet.protocol.errors import InputError
 Seeds = int | Iterable[int]
 
 TITLES = {
+    "round": "Round",
     "average_loss": "Average loss",
     "average_violation": "Average violation",
     "triggers": "Triggers",
@@ -29,7 +31,7 @@ TITLES = {
     "static_regret": "Static regret",
     "path_length": "Path length",
 }
-BANDS = "Lines are means, and bands span the seeds"
+BANDS = f"Lines are means over seeds, and bands are {CONFIDENCE:.0%} confidence intervals"
 BARS = f"Bars are {CONFIDENCE:.0%} confidence intervals over seeds"
 QUALITY = ("average_loss", "average_violation")
 
@@ -55,15 +57,34 @@ class Sample:
         """
         return estimate(self[measure] - other[measure])
 
+    def errors(self) -> list[str]:
+        return [outcome.error for outcome in self.outcomes if outcome.error is not None]
+
+    def unmet_conditions(self) -> list[str]:
+        return list(dict.fromkeys(text for outcome in self.outcomes for text in outcome.unmet))
+
     def curves(self, name: str) -> Array:
         """One row for each seed whose trial finished."""
         return np.array([outcome.curves[name] for outcome in self.outcomes if outcome.curves])
 
     def series(self, label: str, measure: str) -> Series:
-        """The mean, in a band that spans the seeds."""
+        """The mean against the round, in its confidence interval."""
         along = "horizon" if measure.endswith(("regret", "length")) else "round"
-        mean, low, high = band(self.curves(measure))
-        return Series(label, self.curves(along)[0], mean, low, high)
+        return Series(label, self.curves(along)[0], *band(self.curves(measure)))
+
+
+def curve_frame(samples: Iterable[tuple[Mapping[str, object], Sample]]) -> pd.DataFrame:
+    """A row for each sample, measure and round. Each sample comes with the columns that name it."""
+    frames = []
+    for columns, one in samples:
+        names = dict.fromkeys(name for outcome in one.outcomes for name in outcome.curves)
+        for measure in (name for name in names if name not in ("round", "horizon")):
+            line, seeds = one.series("", measure), len(one.curves(measure))
+            place = {**columns, "measure": measure, "round": line.x, "seeds": seeds}
+            frames.append(
+                pd.DataFrame(place | {"mean": line.y, "low": line.low, "high": line.high})
+            )
+    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
 
 def points(
@@ -76,12 +97,6 @@ def points(
     """Each sample's mean, with its interval as an error bar."""
     _, mean, _, low, high = zip(*(one.estimate(measure) for one in samples), strict=True)
     return Series(name, x, mean, low, high, labels=labels)
-
-
-def axis(measure: str, *, log: bool = False) -> Axis:
-    if measure in QUALITY:
-        return Axis(TITLES[measure], log=log)
-    return Axis(TITLES[measure], log=log, zero=True, format="~s")
 
 
 def spans_decades(values: ArrayLike) -> bool:

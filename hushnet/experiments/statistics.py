@@ -34,10 +34,17 @@ def estimate(samples: ArrayLike) -> Estimate:
         return Estimate(0, np.nan, np.nan, np.nan, np.nan)
     count, mean = len(values), float(values.mean())
     sd = float(values.std(ddof=1)) if count > 1 else np.nan
-    margin = float(stdtrit(count - 1, (1 + CONFIDENCE) / 2)) * sd / count**0.5
+    margin = _margin_per_sd(count) * sd
     return Estimate(count, mean, sd, mean - margin, mean + margin)
 
 
 def band(samples: Array) -> tuple[Array, Array, Array]:
-    """The mean along the first axis, and the least and the greatest."""
-    return samples.mean(axis=0), samples.min(axis=0), samples.max(axis=0)
+    """The mean along the first axis, and the ends of its confidence interval."""
+    mean = samples.mean(axis=0)
+    sd = samples.std(axis=0, ddof=1) if len(samples) > 1 else np.nan
+    margin = _margin_per_sd(len(samples)) * sd
+    return mean, mean - margin, mean + margin
+
+
+def _margin_per_sd(count: int) -> float:
+    return float(stdtrit(count - 1, (1 + CONFIDENCE) / 2) / count**0.5)

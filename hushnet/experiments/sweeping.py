@@ -1,4 +1,4 @@
-"""`sweep`: a grid of settings, each run with the same seeds."""
+"""`sweep`: a grid or a list of settings, each run with the same seeds."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,11 +10,12 @@ import pandas as pd
 from hushnet.experiments.execution.runner import PathLike, TrialRunner
 from hushnet.experiments.execution.trial import Settings, Trial
 from hushnet.experiments.findings import Findings
-from hushnet.experiments.grid import Cell, Grid, as_text
+from hushnet.experiments.grid import Cell, Grid, NamedSettings, as_text, named_settings
 from hushnet.experiments.idle import check_keys
-from hushnet.experiments.sample import TITLES, Sample, Seeds, list_seeds, sample
+from hushnet.experiments.sample import TITLES, Sample, Seeds, curve_frame, list_seeds, sample
 from hushnet.experiments.statistics import Estimate
-from hushnet.experiments.sweep_charts import sweep_charts
+from hushnet.experiments.style import Style
+from hushnet.experiments.sweep_charts import FIGURES, sweep_charts
 from hushnet.experiments.tables import about_means, beside, column, latex_table
 from hushnet.protocol.config.scenario import read_settings
 from hushnet.protocol.errors import InputError, RunError
@@ -51,7 +52,10 @@ def sweep(
     seeds: Seeds | None = None,
     out: PathLike | None = None,
     *,
+    settings: NamedSettings | None = None,
     baseline: Mapping[str, Any] | None = None,
+    labels: Mapping[str, str] | None = None,
+    log: Iterable[str] | None = None,
     regret: bool = False,
     keep_runs: bool = False,
     network: bool = False,
@@ -60,6 +64,10 @@ def sweep(
     progress: bool = True,
 ) -> Sweep:
     """Run every combination of the grid's values, such as `{"algorithm.tau0": [0, 400]}`.
+
+    `settings` names some changes, such as `{"eager": {"algorithm.tau0": 0}}`. Each runs with every
+    combination of the grid. `labels` replaces text in the figures, and `log` names their
+    logarithmic axes.
 
     `seeds` is a list, or the number of seeds, counted from the scenario's seed (5 by default).
     Differences are from the first setting. With `baseline={"algorithm.tau0": 0}`, they are from the
@@ -74,12 +82,14 @@ def sweep(
         if seeds is not None:
             raise InputError("seeds are given twice: by themselves, and in the grid")
         seeds = values.pop(key)
-    space, base = Grid(values), _settings(scenario)
+    space, base = Grid(values, named_settings(settings)), _settings(scenario)
+    texts = [as_text(value) for listed in space.values.values() for value in listed]
+    style = Style.checked(labels, log, [*FIGURES, *texts], space.keys)
     baselines = space.baselines(baseline)
     scenarios = [space.scenario(base, cell) for cell in space.cells]
     chosen = list_seeds(SEEDS if seeds is None else seeds, scenarios[0].seed)
     trials = [Trial.of(one, network=network, regret=regret) for one in scenarios]
-    varied = [key for key, values in space.values.items() if len(values) > 1]
+    varied = [key for key in values if len(space.values[key]) > 1]
     idle = check_keys(scenarios, varied, simulated=not network)
     if network and workers is None and scheduler is None:
         workers = 1  # One testbed already uses every core.
@@ -94,7 +104,7 @@ def sweep(
     ) as runner:
         samples = dict(zip(space.cells, sample(runner, trials, chosen, strict=False), strict=True))
         results = _Results(space, chosen, samples, baselines)
-        result = results.findings(baseline, idle).published(runner)
+        result = results.findings(baseline, idle, style).published(runner)
     if failures := list(results.failures()):
         lines = [f"{len(failures):,} of {len(result.trials):,} trials failed."]
         raise TrialsFailed("\n".join(lines + failures[:_FAILURES_SHOWN]), result)
@@ -117,7 +127,7 @@ class _Results:
     samples: dict[Cell, Sample]
     baselines: dict[Cell, Cell]
 
-    def findings(self, baseline: Mapping[str, Any] | None, notes: list[str]) -> Sweep:
+    def findings(self, baseline: Mapping[str, Any] | None, notes: list[str], style: Style) -> Sweep:
         left = len(self.grid.keys)
         means, differences = self._means(), self._differences()
         lines = [about_means(len(self.seeds)), *text_table(means, left)]
@@ -134,9 +144,13 @@ class _Results:
         return Sweep(
             f"Sweep: {counted(len(self.samples), 'setting')}, {counted(len(self.seeds), 'seed')}",
             "\n".join(lines),
-            {"table": pd.DataFrame(self._tidy()), "trials": pd.DataFrame(self._trials())},
+            {
+                "table": pd.DataFrame(self._tidy()),
+                "trials": pd.DataFrame(self._trials()),
+                "curves": curve_frame((self.grid.columns(c), one) for c, one in finished.items()),
+            },
             latex,
-            sweep_charts(self.grid, finished, self._shown()),
+            sweep_charts(self.grid, finished, self._shown(), style),
         )
 
     def failures(self) -> Iterator[str]:

@@ -122,6 +122,41 @@ def test_the_command_gives_paired_intervals_tables_and_figures(monkeypatch, caps
     assert "trial 12 of 12" in printed.err
 
 
+def test_named_settings_run_with_every_value_of_the_grid(in_process):
+    named = ["--setting", "small step", "algorithm.alpha0=0.1", "algorithm.tau0=0"]
+    named += ["--setting", "as given", "--baseline=setting=as given"]
+    assert main(["sweep", *SET_SMALL, *named, "--vary=agents=3,4", "--seeds=1", "--out=o"]) == 0
+    table = pd.read_csv("o/table.csv", index_col=[0, 1, 2]).xs("average_loss", level="measure")
+    assert len(table) == 4
+    small = simulated({"agents": 4, "algorithm": {"alpha0": 0.1, "tau0": 0}}, "average_loss")
+    given = simulated({"agents": 4}, "average_loss")
+    assert table.loc["small step", 4]["mean"] == pytest.approx(small)
+    assert table.loc["small step", 4]["difference"] == pytest.approx(small - given)
+
+
+def test_a_figure_draws_the_intervals_of_the_curves_with_the_users_labels_and_scales(in_process):
+    labels = {"loss": "Cost", "algorithm.tau0": "τ₀", "0": "Always", "curves": "Over time"}
+    grid = {"algorithm.tau0": [0, 40]}
+    result = sweep(grid, 3, "out", labels=labels, log=["round", "loss"])
+    losses = [
+        simulated({"algorithm.tau0": 40, "seed": s, "rounds": 7}, "average_loss") for s in range(3)
+    ]
+    curves = pd.read_csv("out/curves.csv", index_col=[0, 1, 2])
+    pd.testing.assert_frame_equal(curves.reset_index(), result.curves)
+    row = curves.loc[40, "average_loss", 7]
+    interval = scipy.stats.ttest_1samp(losses, 0).confidence_interval()
+    assert (row.low, row.high) == pytest.approx(interval)
+
+    chart = result.charts["curves"]
+    loss, violation = (panel["layer"][-1] for panel in chart["concat"][:2])
+    assert chart["title"]["text"] == "Over time"
+    assert [line["name"] for line in loss["data"]["values"]] == ["Always", "τ₀ = 40"]
+    assert loss["data"]["values"][1]["high"][6] == pytest.approx(row.high)
+    axes = [plot["layer"][-1]["encoding"][way] for plot in (loss, violation) for way in "xy"]
+    assert axes[1]["axis"]["title"] == "Cost"
+    assert [axis["scale"].get("type") for axis in axes] == ["log", "log", "log", None]
+
+
 def test_a_trial_is_skipped_only_while_settings_data_and_code_are_unchanged(
     monkeypatch, in_process
 ):
@@ -397,6 +432,11 @@ def test_new_results_replace_only_unedited_old_ones():
         (["--set=trigger.kind=clock", "--vary=algorithm.TAU0=1,2"], "tau0 has no effect in any"),
         (["--vary=network.deadline=1,2"], "the simulator never waits"),
         (["--set=faults=[{kind='cap',start=2000}]", "--vary=faults.0.bytes=1,2"], "the last round"),
+        (["--setting", "a", "algorithm.tau=1"], "with a: algorithm: unknown key 'tau'"),
+        (["--setting", "algorithm.tau0=1"], "starts with its name"),
+        (["--setting", "a", "--setting", "a"], "two settings are named 'a'"),
+        (["--label=byte=Traffic"], "Did you mean 'bytes'"),
+        (["--log=time"], "no 'time' to make logarithmic"),
         (["--seeds=0"], "seeds needs from 1"),
         (["--seeds=10000000000"], "the limit is 100,000"),
         (["--workers=0"], "workers must be"),

@@ -1,4 +1,4 @@
-"""Run a grid of settings over several seeds, and compare them.
+"""Run a grid or a list of settings over several seeds, and compare them.
 
 For example: hushnet sweep --vary algorithm.tau0=0,400,800 --seeds 10
 """
@@ -7,7 +7,15 @@ import argparse
 from typing import Any
 
 from hushnet.cli.commands import options
-from hushnet.cli.commands.experiment_options import add_experiment, experiment_folder
+from hushnet.cli.commands.experiment_options import (
+    add_experiment,
+    add_named_settings,
+    add_style,
+    comma_separated,
+    experiment_folder,
+    named_settings_of,
+    style_of,
+)
 from hushnet.protocol.errors import InputError
 
 
@@ -20,6 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="KEY=A,B,...",
         help="a key and its values (repeatable)",
     )
+    add_named_settings(parser, "to run with every combination of --vary")
     parser.add_argument(
         "--baseline",
         action="append",
@@ -29,6 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "(repeatable; default: from the first setting)",
     )
     add_experiment(parser, None)
+    add_style(parser)
     parser.add_argument("--regret", action="store_true", help="also solve for each trial's regret")
     parser.add_argument(
         "--keep-runs", action="store_true", help="keep each trial's run, not only its metrics"
@@ -39,6 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> None:
+    from hushnet.experiments.grid import NAMED
     from hushnet.experiments.sweeping import TrialsFailed, sweep
 
     settings = options.settings_of(arguments)
@@ -46,19 +57,25 @@ def main(arguments: argparse.Namespace) -> None:
     if len(grid) < len(arguments.vary):
         raise InputError("a key is varied twice; give its values together, as KEY=A,B")
     baseline = map(options.split_assignment, arguments.baseline)
-    with experiment_folder(arguments.out, "sweep", settings, sorted(grid)) as out:
+    named = named_settings_of(arguments)
+    with experiment_folder(arguments.out, "sweep", settings, sorted([*grid, *named])) as out:
         try:
             result = sweep(
                 settings,
                 grid,
                 arguments.seeds,
                 out,
-                baseline={key: options.parse_value(text) for key, text in baseline},
+                settings=named,
+                baseline={
+                    key: text if key == NAMED else options.parse_value(text)
+                    for key, text in baseline
+                },
                 regret=arguments.regret,
                 keep_runs=arguments.keep_runs,
                 network=arguments.network,
                 workers=arguments.workers,
                 scheduler=arguments.scheduler,
+                **style_of(arguments),
             )
         except TrialsFailed as failure:
             print(failure.result, flush=True)
@@ -70,7 +87,7 @@ def parse_values(text: str) -> list[Any]:
     """Values between commas. Lists, tables and quoted text keep their own commas."""
     if text.startswith(("[", "{", '"', "'")):
         return list(options.parse_value(f"[{text}]"))
-    words = [word.strip() for word in text.split(",")]
+    words = comma_separated(text)
     if not all(words):
         raise InputError(f"a value is missing in {text!r}")
     return [options.parse_value(word) for word in words]

@@ -47,6 +47,8 @@ class Outcome:
     figures: dict[str, float] = field(default_factory=dict)
     # The figures at each round in `curves["round"]`. Regrets are at `curves["horizon"]`.
     curves: Arrays = field(default_factory=dict)
+    # The assumptions of the algorithm that the run broke.
+    unmet: list[str] = field(default_factory=list)
     # The digest of hushnet's code, and the digests of other files that plugins read.
     code: str = ""
     read: dict[str, str] = field(default_factory=dict)
@@ -56,8 +58,8 @@ class Outcome:
     bad_input: bool = False
 
 
-def measure(trial: Trial, folder: Path, *, keep: bool) -> tuple[dict[str, float], Arrays]:
-    """Run the trial in `folder`, and return its figures and curves."""
+def measure(trial: Trial, folder: Path, *, keep: bool) -> Outcome:
+    """Run the trial in `folder`."""
     # The experiment has already warned about unused keys, so a trial does not warn again.
     resolved = ResolvedScenario.of(Scenario(**trial.settings), simulated=not trial.network)
     if trial.network:
@@ -90,7 +92,8 @@ def measure(trial: Trial, folder: Path, *, keep: bool) -> tuple[dict[str, float]
         found = hushnet.regret(run, horizons.tolist()).curves()
         curves |= {"horizon": horizons, **{name: found[name].to_numpy() for name in _REGRETS}}
         figures |= {name: float(curves[name][-1]) for name in _REGRETS}
-    return {name: np.nan if value is None else value for name, value in figures.items()}, curves
+    figures = {name: np.nan if value is None else value for name, value in figures.items()}
+    return Outcome(figures, curves, summary["unmet_conditions"])
 
 
 def regret_horizons(rounds: int) -> Array:

@@ -8,6 +8,7 @@ import threading
 import time
 import traceback
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from queue import SimpleQueue
@@ -37,7 +38,7 @@ class Worker:
                 self._plugins.load()
                 self._loaded = True
             with tempfile.TemporaryDirectory(prefix="hushnet-") as folder:
-                figures, curves = measure(trial, keep or Path(folder), keep=keep is not None)
+                outcome = measure(trial, keep or Path(folder), keep=keep is not None)
                 known = [*trial.inputs().values(), keep or Path(folder)]
                 read = self._reads.read(apart_from=known) if self._reads else {}
             code = self._code if self._files.code() == self._code else UNSETTLED
@@ -45,7 +46,7 @@ class Worker:
             return Outcome(error=str(error), bad_input=isinstance(error, InputError))
         except Exception:
             return Outcome(error=traceback.format_exc().strip())
-        return Outcome(figures, curves, code, read)
+        return replace(outcome, code=code, read=read)
 
 
 def _listen(connection: Connection, requests: SimpleQueue[Any]) -> None:

@@ -98,10 +98,6 @@ def lines(
 ) -> Chart:
     """x ascends in each series. Long ones are thinned, and keep their peaks."""
     drawn = [_thinned(_columns(one, x, y), geometric=x.log) for one in series]
-    for columns in drawn:
-        if "low" in columns:
-            # If a band's lower edge cannot be drawn on a logarithmic axis, draw its upper half.
-            columns["low"] = np.where(np.isnan(columns["low"]), columns["y"], columns["low"])
     across, clip = x.encoding("x", nice=False), bool(x.limits or y.limits)
     layers = [_line(across, y.encoding("y"), clip)]
     if any(one.low is not None for one in series):
@@ -259,7 +255,10 @@ def _line(across: Chart, up: Chart, clip: bool) -> Chart:
 def _columns(series: Series, x: Axis, y: Axis) -> dict[str, Array]:
     columns = {"x": x.drawable(series.x), "y": y.drawable(series.y)}
     if series.low is not None and series.high is not None:
-        columns |= {"low": y.drawable(series.low), "high": y.drawable(series.high)}
+        low = y.drawable(series.low)
+        # If an interval's lower end cannot be drawn on a logarithmic axis, draw its upper half.
+        low = np.where(np.isnan(low), columns["y"], low)
+        columns |= {"low": low, "high": y.drawable(series.high)}
     if series.labels:
         columns["label"] = np.array([as_text(label) for label in series.labels], object)
     return columns
