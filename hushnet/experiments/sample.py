@@ -1,8 +1,10 @@
 """One setting's outcomes over several seeds."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from numbers import Integral
 
@@ -57,8 +59,20 @@ class Sample:
         """
         return estimate(self[measure] - other[measure])
 
-    def errors(self) -> list[str]:
-        return [outcome.error for outcome in self.outcomes if outcome.error is not None]
+    def excess(self, other: "Sample", measure: str) -> float:
+        """How far the mean is above the other's mean, as a share of the other's mean."""
+        gap, scale = self.mean(measure) - other.mean(measure), abs(other.mean(measure))
+        return gap / scale if scale else math.copysign(math.inf, gap) if gap else 0.0
+
+    @cached_property
+    def finished(self) -> bool:
+        """Whether every trial ran to its end with a finite loss and violation."""
+        return all(np.isfinite(self[measure]).all() for measure in QUALITY)
+
+    def failure(self) -> str:
+        """Why it did not finish, in one line."""
+        errors = (outcome.error for outcome in self.outcomes if outcome.error)
+        return next(errors, "the loss or the violation is not finite").splitlines()[-1]
 
     def unmet_conditions(self) -> list[str]:
         return list(dict.fromkeys(text for outcome in self.outcomes for text in outcome.unmet))
@@ -97,6 +111,11 @@ def points(
     """Each sample's mean, with its interval as an error bar."""
     _, mean, _, low, high = zip(*(one.estimate(measure) for one in samples), strict=True)
     return Series(name, x, mean, low, high, labels=labels)
+
+
+def relevant_measures(samples: Iterable[Sample]) -> Sequence[str]:
+    """Violation is left out where there never is any."""
+    return QUALITY if any(one.mean("average_violation") for one in samples) else QUALITY[:1]
 
 
 def spans_decades(values: ArrayLike) -> bool:

@@ -36,6 +36,10 @@ def about_means(seeds: int) -> str:
     return f"Means over {seeds:,} seeds; ± is a {CONFIDENCE:.0%} confidence interval."
 
 
+def percent(share: float) -> str:
+    return f"{share:,.0%}" if share >= 0.995 else f"{100 * share:.2g}%"
+
+
 def with_margin(found: Estimate, decimals: int | None = None, *, signed: bool = False) -> str:
     """By default, with as many decimals as give the margin two digits."""
     if not found.seeds:

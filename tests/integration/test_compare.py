@@ -91,7 +91,8 @@ def test_the_reference_always_sends_with_the_best_step_and_weights(folder, table
 def test_the_controls_send_as_often_as_thrifty_or_not_at_all(table):
     triggers = table.set_index(["sending", "settings"])["triggers"]
     # Each agent's clock may be a tick ahead, and it also speaks in round 1.
-    np.testing.assert_allclose(triggers[CLOCK], triggers[THRIFTY], atol=2 * 6)
+    budgets = triggers[THRIFTY]
+    np.testing.assert_allclose(triggers[CLOCK][budgets.index], budgets, atol=2 * 6)
     assert table.loc[table["sending"] == NEVER, "bytes"].item() == 0
 
 
@@ -131,11 +132,17 @@ def test_the_answer_follows_the_figures():
     assert measured(reference=(0, 10, 5))[0].startswith("No: this network has no links")
 
 
-def test_the_answer_says_when_the_clock_does_better():
-    assert not any(line.startswith("The clock") for line in measured(thrifty=(1, 10, 5)))
-    lines = measured(thrifty=(8, 10, 5), clock=(1, 9, 5))
+@pytest.mark.parametrize("clock", [(1, 9, 5), (8.5, 10.4, 5), (8, 10.55, 5)])
+def test_the_answer_is_no_when_the_clock_does_as_well(clock):
+    assert measured(thrifty=(8, 10.49, 5), clock=clock)[0].startswith("No: sending by the clock")
+
+
+def test_a_clock_that_costs_more_or_is_worse_does_not_do_as_well():
+    for clock in (10, 10, 5), (8, 11, 5), (8, 9, 6):
+        assert measured(thrifty=(8, 10, 5), clock=clock)[0].startswith("Yes: thrifty")
+    lines = measured(clock=(1, 9, 5))
     assert any(line.startswith("The clock") and "1% of the bytes" in line for line in lines)
-    assert any("by the clock has 10% less loss" in line for line in lines)
+    assert any("by the clock has 25% less loss" in line for line in lines)
 
 
 def test_a_negative_loss_or_no_violation_is_compared_the_right_way_round():
