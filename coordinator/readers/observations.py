@@ -17,6 +17,7 @@ from hushnet.coordinator.readers.cells import (
     refuse_totals,
 )
 from hushnet.coordinator.readers.extracts import Extract, read_extract
+from hushnet.coordinator.readers.labels import read_labels
 from hushnet.coordinator.readers.libsvm import read_libsvm
 from hushnet.coordinator.readers.reading import Reading
 from hushnet.coordinator.readers.sheet import PARQUET, Sheet, read_delimited, read_parquet
@@ -46,6 +47,7 @@ Term = tuple[int, int]  # a column, and how many rows back
 class Observations:
     features: list[str]
     values: Array  # the features and then the target, with NaN for what is missing
+    classes: list[str]  # that the target is an index into, for the softmax loss
     too_early: Array  # a lag reaches back before the first row
     sites: list[str] | None
     site: Array  # all zero without sites
@@ -82,7 +84,7 @@ def read_observations(table: TableProblem) -> Observations:
             f"The target {table.target!r} is also a feature. "
             f'For its value one row earlier, write "{table.target}[-1]".'
         )
-    columns = _read_columns(
+    columns, classes = _read_columns(
         sheet, table, {k for own in terms for k, _ in own}, {k for k, _ in targets}
     )
 
@@ -112,6 +114,7 @@ def read_observations(table: TableProblem) -> Observations:
     return Observations(
         features=features,
         values=values.reshape(len(features) + 1, -1).T,
+        classes=classes,
         too_early=position < max(lags),
         sites=sites,
         site=site,
@@ -149,7 +152,7 @@ def _extract(
     sheet: Sheet, table: TableProblem, kind: str, numbers: dict[int, Array], targets: set[int]
 ) -> Extract:
     """Numbers are kept as they were parsed. Classes and sites are kept as text."""
-    texts = set(targets) if table.loss == "logistic" else set()
+    texts = set(targets) if table.loss != "squared" else set()
     if table.site is not None:
         texts.add(sheet.index(table.site))
     # NaN is stored as null, because NaN is not equal to itself when two extracts are compared.
@@ -196,22 +199,29 @@ def _other_columns(sheet: Sheet, table: TableProblem) -> list[str]:
 
 def _read_columns(
     sheet: Sheet, table: TableProblem, features: set[int], targets: set[int]
-) -> dict[int, Array]:
-    labelled = targets if table.loss == "logistic" else set()
+) -> tuple[dict[int, Array], list[str]]:
+    labelled = targets if table.loss != "squared" else set()
     numeric = sorted((features | targets) - labelled)
     columns = dict(zip(numeric, read_numbers(sheet, numeric, table.missing or ()), strict=True))
     refuse_totals(sheet, list(columns.values()))
     if table.missing is None:
         for column, values in columns.items():
             _refuse_codes(sheet, column, values)
-    columns |= {k: read_classes(sheet, k, table.positive, table.missing or ()) for k in labelled}
+    classes: list[str] = []
+    if table.loss == "softmax":
+        classes, labels = read_labels(sheet, sorted(labelled), table.missing or ())
+    else:
+        labels = [
+            read_classes(sheet, k, table.positive, table.missing or ()) for k in sorted(labelled)
+        ]
+    columns |= zip(sorted(labelled), labels, strict=True)
     for column, values in columns.items():
         absent = np.isnan(values)
         if absent.all():
             raise InputError(f"{table.path.name}, {sheet.title(column)} has no values.")
         if absent.any() and table.on_missing == "error":
             raise sheet.error(int(absent.argmax()), column, 'is missing, and on_missing = "error".')
-    return columns
+    return columns, classes
 
 
 def _refuse_codes(sheet: Sheet, column: int, values: Array) -> None:

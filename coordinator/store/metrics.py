@@ -27,7 +27,10 @@ class Metrics:
             t = np.arange(first, first + rounds)[:, None]
             x = x[t - first, (np.arange(SAMPLE) * n // SAMPLE + t) % n]
         if isinstance(self._family, LinearModel):
-            return _loss(self._family, functions, x), _violation(self._family, functions, x)
+            loss = _loss(self._family, functions, x)
+            if "ridge" in functions:
+                loss += 0.5 * np.vecdot((x * x).mean(axis=1), functions["ridge"].mean(axis=1))
+            return loss, _violation(self._family, functions, x)
         loss, violation = np.empty(rounds), np.empty(rounds)
         for row, decisions in enumerate(x):
             data = {name: values[row] for name, values in functions.items()}
@@ -48,7 +51,7 @@ def disagreement(x: Array) -> Array:
 def _loss(model: LinearModel, functions: Arrays, x: Array) -> Array:
     rounds, n, q, p = functions["A"].shape
     features = functions["A"].reshape(rounds, n * q, p)
-    theta = functions["theta"].reshape(rounds, n * q)
+    theta = functions["theta"].reshape(rounds, n * q, *functions["theta"].shape[3:])
     if model.kind == "squared" and p < x.shape[1]:
         # The mean of a quadratic is its value at the mean, plus a term in the covariance.
         centre = (np.full(x.shape[1], 1 / x.shape[1]) @ x)[:, None]
@@ -58,8 +61,8 @@ def _loss(model: LinearModel, functions: Arrays, x: Array) -> Array:
         at_centre = model.loss_of(np.matvec(features, centre[:, 0]), theta)
         return np.asarray((at_centre + 0.5 * model.scale * spread) / n)
     losses = np.empty(x.shape[:2])
-    for block, rows in _pieces(rounds, x.shape[1], n * q):
-        predictions = x[block, rows] @ features[block].mT
+    for block, rows in _pieces(rounds, x.shape[1], theta[0].size):
+        predictions = model.predictions(features[block], x[block, rows])
         losses[block, rows] = model.loss_of(predictions, theta[block, None])
     return np.asarray(losses.mean(axis=1) / n)
 

@@ -12,6 +12,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     SerializeAsAny,
+    field_validator,
     model_validator,
 )
 
@@ -42,6 +43,7 @@ def _separator(given: str) -> str:
 GraphFormat = Literal[
     "edges", "matrix", "adjacency", "positions", "graphml", "gml", "node-link", "matpower"
 ]
+_SPLIT_RULES = ("random", "label", "dirichlet")
 Name = Annotated[str, BeforeValidator(_name)]
 Names = Annotated[list[Name], BeforeValidator(_listed)]
 
@@ -189,11 +191,15 @@ class TableProblem(ProblemSettings, SourceFile, kind="table"):
     start: Literal["uniform", "zero"] = "zero"
     target: Name
     features: Names | None = Field(None, description="By default, every other numeric column.")
-    loss: Literal["squared", "logistic"] = "squared"
+    loss: Literal["squared", "logistic", "softmax"] = "squared"
+    regularisation: float = Field(0.0, ge=0, le=1e12, description="λ in λ/2·‖w‖².")
     positive: str | bool | int | None = Field(None, description="The class to predict.")
     intercept: bool = True
     site: Name | None = Field(None, description="The column that says whose row it is.")
     sites: Names | None = Field(None, min_length=1, description="What {site} stands for.")
+    split: Name | None = Field(None, description='"random", "label", "dirichlet" or a column.')
+    concentration: float = Field(0.5, ge=1e-6, le=1e6, description="Of the Dirichlet split.")
+    holdout: float = Field(0.0, ge=0, lt=1, description="The share of the rows kept for testing.")
     samples: int = Field(1, ge=1, le=10_000, description="Rows for each agent in each round.")
     repeat: bool = Field(False, description="Start again when the rows run out.")
     missing: Annotated[list[float | str], BeforeValidator(_listed)] | None = Field(
@@ -203,8 +209,20 @@ class TableProblem(ProblemSettings, SourceFile, kind="table"):
     scaling: Literal["whiten", "standard", "none"] = "whiten"
     constraints: Annotated[tuple[AnyConstraint, ...], Field(max_length=500)] = ()
 
+    @field_validator("split")
+    @classmethod
+    def _fold_rule(cls, split: str | None) -> str | None:
+        return split.lower() if split and split.lower() in _SPLIT_RULES else split
+
+    def grouping_column(self) -> str | None:
+        return self.site if self.split in (None, *_SPLIT_RULES) else self.split
+
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
+        if self.split is not None and (self.site, self.sites) != (None, None):
+            raise ValueError("split decides who gets which row, so leave site and sites out")
+        if self.loss == "softmax" and self.constraints:
+            raise ValueError('loss = "softmax" takes no constraints; try regularisation')
         if self.site is not None and self.sites is not None:
             raise ValueError(
                 "give site (a column of site names) or sites (a column each), not both"

@@ -31,25 +31,41 @@ class LinearModel(BaseModel):
     """A loss of the predictions Ax, with the constraints Bx − b and then ‖C_j x‖ − c_j.
 
     The squared loss is scale·½‖Ax − θ‖². The logistic loss is scale·Σ log(1 + exp(−θ·Ax)), with
-    labels θ = ±1. Under both, a row with A = 0 and θ = 0 adds nothing.
+    labels θ = ±1. For the softmax loss, x holds one vector of weights after another, each row of θ
+    marks its class with a 1, and the loss is scale times the cross-entropy. Under all three, a row
+    with A = 0 and θ = 0 adds nothing. Where the data has a `ridge`, ½·Σ ridge_j·x_j² is added.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    kind: Literal["squared", "logistic"] = "squared"
+    kind: Literal["squared", "logistic", "softmax"] = "squared"
     scale: float = 1.0
     # The order of each norm constraint. With any, C is (k, norms, rows, p) and c is (k, norms),
     # and in one round both are the same for every agent.
     norms: tuple[Literal[1, 2], ...] = ()
 
     def loss(self, data: Arrays, points: Array) -> Array:
-        return self.loss_of(points @ data["A"].mT, data["theta"][:, None])
+        losses = self.loss_of(self.predictions(data["A"], points), data["theta"][:, None])
+        if "ridge" in data:
+            losses += 0.5 * np.vecdot(points * points, data["ridge"][:, None])
+        return losses
+
+    def predictions(self, features: Array, points: Array) -> Array:
+        """(k, s, rows), or (k, s, classes, rows) for the softmax loss."""
+        if self.kind != "softmax":
+            return np.asarray(points @ features.mT)
+        k, rows, width = features.shape
+        scores = points.reshape(k, -1, width) @ features.mT
+        return np.asarray(scores.reshape(*points.shape[:2], -1, rows))
 
     def loss_of(self, predictions: Array, theta: Array) -> Array:
         if self.kind == "squared":
             residuals = predictions - theta
             return np.asarray((0.5 * self.scale) * np.vecdot(residuals, residuals))
-        terms = np.abs(theta) * np.logaddexp(0.0, -theta * predictions)
+        if self.kind == "softmax":
+            terms = (_surprisals(predictions) * theta.mT).sum(axis=-2)
+        else:
+            terms = np.abs(theta) * np.logaddexp(0.0, -theta * predictions)
         return np.asarray(self.scale * terms.sum(axis=-1))
 
     def constraints(self, data: Arrays, points: Array) -> Array:
@@ -66,12 +82,16 @@ class LinearModel(BaseModel):
         return np.asarray(np.stack(sizes, axis=-1) - data["c"][:, None])
 
     def loss_gradient(self, data: Arrays, x: Array) -> Array:
-        predictions, theta = x[:, None] @ data["A"].mT, data["theta"][:, None]
+        predictions, theta = self.predictions(data["A"], x[:, None]), data["theta"][:, None]
         if self.kind == "squared":
             slopes = predictions - theta
-        else:
+        elif self.kind == "logistic":
             slopes = -theta * np.exp(-np.logaddexp(0.0, theta * predictions))
-        gradient: Array = self.scale * (slopes @ data["A"])[:, 0]
+        else:
+            slopes = (np.exp(-_surprisals(predictions)) - theta.mT)[:, 0]
+        gradient: Array = self.scale * (slopes @ data["A"]).reshape(x.shape)
+        if "ridge" in data:
+            gradient += data["ridge"] * x
         return gradient
 
     def constraint_gradient(self, data: Arrays, x: Array) -> Array:
@@ -81,3 +101,9 @@ class LinearModel(BaseModel):
             length = np.maximum(lengths(image), np.finfo(float).tiny)[..., None]
             rows.append((np.sign(image) if order == 1 else image / length) @ data["C"][:, j])
         return np.concatenate(rows, axis=1)
+
+
+def _surprisals(scores: Array) -> Array:
+    """Minus the logarithm of each class's probability. The classes are the last axis but one."""
+    scores = scores - scores.max(axis=-2, keepdims=True)
+    return np.asarray(np.log(np.exp(scores).sum(axis=-2, keepdims=True)) - scores)

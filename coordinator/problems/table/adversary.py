@@ -1,5 +1,6 @@
-"""Online least squares and logistic regression on the rows of a table."""
+"""Online least squares, logistic and softmax regression on the rows of a table."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -12,6 +13,8 @@ from hushnet.coordinator.problems.table.assignment import assign_rows, rounds_in
 from hushnet.coordinator.problems.table.constraints import Constraints
 from hushnet.coordinator.problems.table.notes import describe
 from hushnet.coordinator.problems.table.scaling import Scaling
+from hushnet.coordinator.problems.table.scores import MEASURES, errors, score
+from hushnet.coordinator.problems.table.splitting import groups_of, held_out_rows, split_rows
 from hushnet.coordinator.readers.observations import read_observations
 from hushnet.protocol.arrays import Array, Arrays
 from hushnet.protocol.config.files import TableProblem
@@ -19,8 +22,14 @@ from hushnet.protocol.config.scenario import Scenario
 from hushnet.protocol.model.functions import LinearModel
 
 # Step sizes for whitened rows, times the dimension. The logistic loss is the flatter of the two.
-_STEPS = {"squared": 1.0, "logistic": 6.0}
+_STEPS = {"squared": 1.0, "logistic": 6.0, "softmax": 60.0}
 _THRESHOLD = 2.0
+# A softmax model has many weights, so by default it passes over a short table several times.
+_SOFTMAX_ROUNDS = 1000
+# The held-out rows are scored at least this often in a run.
+_FEWEST_TESTS = 20
+# In `row_agents`, the rows that no agent gets.
+HELD_OUT, UNUSED = -1, -2
 
 
 class TableAdversary(Adversary):
@@ -33,44 +42,52 @@ class TableAdversary(Adversary):
         nodes: Sequence[str] | None = None,
         most_rounds: int | None = None,
     ) -> None:
-        observations = read_observations(table)
-        agents, rounds = scenario.agents, scenario.rounds
-        if observations.sites and "agents" not in scenario.model_fields_set:
-            agents = len(observations.sites)
+        observations = read_observations(table.model_copy(update={"site": table.grouping_column()}))
+        agents, rounds, seed = scenario.agents, scenario.rounds, scenario.seed
+        if "agents" not in scenario.model_fields_set:
+            agents = groups_of(table, observations) or agents
+        held = held_out_rows(table, observations, seed)
+        origins, training = split_rows(table, observations, np.flatnonzero(~held), agents, seed)
         if "rounds" not in scenario.model_fields_set:
-            rounds = rounds_in(observations, agents, table.samples)
+            rounds = rounds_in(table, training, agents)
+            if table.loss == "softmax" and table.repeat:
+                rounds = max(rounds, _SOFTMAX_ROUNDS)
             rounds = min(rounds, most_rounds or rounds)
         self._table, self._features = table, observations.features
+        self._classes, self._held_out = observations.classes, observations.values[held]
         self.extract = observations.extract
         self._constraints = Constraints(table, self._features)
-        dimension, norms = len(self._features) + table.intercept, self._constraints.norms
+        width, norms = len(self._features) + table.intercept, self._constraints.norms
+        self._outputs = len(self._classes) or 1
         orders = tuple(norm.order for norm in norms)
         model = LinearModel(kind=table.loss, scale=1 / table.samples, norms=orders)
-        spec = spec_of(table, dimension, self._constraints.count, model)
-        rows = table.samples + spec.constraints + len(norms) * dimension
-        super().__init__(spec, agents, rounds, rows * (dimension + 1))
-        self.numbers_per_round += dimension**2
+        spec = spec_of(table, self._outputs * width, self._constraints.count, model)
+        rows = table.samples + spec.constraints + len(norms) * width
+        super().__init__(spec, agents, rounds, rows * (width + self._outputs))
+        # A block also holds each round's scaling, and each agent's weights for every class.
+        self.numbers_per_round += width**2 + agents * (spec.dimension - width)
 
-        self._assignment = assign_rows(table, observations, nodes, agents, rounds)
+        self._assignment = assignment = assign_rows(table, training, nodes, agents, rounds)
         with threadpool_limits(1):
-            self._scaling = Scaling(table, self._assignment.values, self._assignment.rounds)
+            self._scaling = Scaling(table, assignment.values, assignment.rounds)
+        self.row_agents = np.where(held, HELD_OUT, UNUSED)
+        self.row_agents[origins[assignment.origins]] = assignment.positions // table.samples
         self._row_counts: dict[str, Any] = {
             "rows": observations.rows,
             "observations": len(observations.values),
-            **self._assignment.counts,
+            **assignment.counts,
+            "held_out": len(self._held_out),
             "missing_values": observations.missing_values,
             "missing_by_column": observations.missing,
             "unused_columns": observations.unused_columns,
         }
-        self.names = self._assignment.names
-        self.step_settings = {"alpha0": _STEPS[table.loss] / dimension, "tau0": _THRESHOLD}
-        self.measures = (
-            (("error_rate", "share of rows misclassified"),)
-            if table.loss == "logistic"
-            else (
-                ("absolute_error", "absolute error (target's units)"),
-                ("squared_error", "squared error (target's units²)"),
-            )
+        self.names = assignment.names
+        self.step_settings = {"alpha0": _STEPS[table.loss] / width, "tau0": _THRESHOLD}
+        *own, self._test = MEASURES[table.loss]
+        self.measures = (*own, self._test) if table.holdout else tuple(own)
+        # At this interval, the held-out rows cost about as much time as the network loss (1).
+        self._test_every = math.ceil(
+            min(len(self._held_out) / assignment.rows_per_round, rounds / _FEWEST_TESTS)
         )
 
     def inspection(self) -> dict[str, Any]:
@@ -83,52 +100,71 @@ class TableAdversary(Adversary):
             "target": self._table.target,
             "features": self._features,
             "kept": row_counts["used"],
-            "dropped": row_counts["observations"] - row_counts["used"],
+            "dropped": row_counts["observations"] - row_counts["used"] - row_counts["held_out"],
             **row_counts,
         }
 
     def draw(self, first: int, count: int) -> Arrays:
-        rounds = np.arange(first, first + count)
+        table, rounds = self._table, np.arange(first, first + count)
         values, present = self._assignment.during(rounds)
         inputs, targets = self._scaling.apply(rounds, values)
-        if self._table.loss == "logistic":
+        if table.loss == "logistic":
             targets = 2 * targets - 1
+        elif table.loss == "softmax":
+            targets = (targets[..., None] == np.arange(self._outputs)).astype(float)
         inputs[~present], targets[~present] = 0, 0
-        shape = count, self.agents, self._table.samples
+        shape = count, self.agents, table.samples
         shared = self._constraints.scaled(*self._scaling.to_model(rounds))
-        return {
+        if table.loss == "softmax":
+            shared["B"] = np.empty((count, 0, self.spec.dimension))
+        functions = {
             "A": inputs.reshape(*shape, -1),
-            "theta": targets.reshape(shape),
+            "theta": targets.reshape(*shape, *targets.shape[2:]),
             **{name: part[:, None].repeat(self.agents, axis=1) for name, part in shared.items()},
         }
+        if table.regularisation:
+            # Each row carries the penalty, so the losses add up to a central fit's objective.
+            penalised = np.tile(np.arange(inputs.shape[2]) < len(self._features), self._outputs)
+            filled = present.reshape(shape).mean(axis=2, keepdims=True)
+            functions["ridge"] = table.regularisation * filled * penalised
+        return functions
 
     def measure(self, first: int, functions: Arrays, x: Array) -> Arrays:
-        """Each agent's error on its rows, before it learns from them.
+        """Each agent's error on its rows before it learns from them, and on the held-out rows.
 
-        NaN in a round without rows.
+        The first is NaN in a round without rows, and the second between tests.
         """
         rounds = np.arange(first, first + len(x))
         values, present = self._assignment.during(rounds)
         # The scaling is unknown until a row has been seen, so there is no prediction before that.
         present[rounds <= self._assignment.rounds[0]] = False
-        models = self._models(rounds, x).repeat(self._table.samples, axis=1)
+        models, loss = self._models(rounds, x), self._table.loss
         rows = np.where(present.any(axis=1), present.sum(axis=1), np.nan)
-        errors = self._errors(values, models)
-        return {name: error.sum(axis=1, where=present) / rows for name, error in errors.items()}
+        by_agent = values.reshape(*x.shape[:2], self._table.samples, -1)
+        found = {
+            name: error.reshape(present.shape).sum(axis=1, where=present) / rows
+            for name, error in errors(loss, by_agent, models).items()
+        }
+        if self._table.holdout:
+            found[self._test[0]] = scores = np.full(len(x), np.nan)
+            for row in np.flatnonzero((self.rounds - rounds) % self._test_every == 0):
+                scores[row] = np.mean([score(loss, self._held_out, m) for m in models[row]])
+        return found
 
     def findings(self, t: int, x: Array) -> dict[str, Any]:
-        models = self._models(np.array([t]), x[None])[0]
+        models, loss = self._models(np.array([t]), x[None])[0], self._table.loss
         model = models.mean(axis=0)
-        errors = self._errors(self._assignment.values, model)
-        fit = {name: float(error.mean()) for name, error in errors.items()}
-        if self._table.loss == "squared":
+        fit = {k: float(v.mean()) for k, v in errors(loss, self._assignment.values, model).items()}
+        if loss == "squared":
             fit = {"rmse": fit["squared_error"] ** 0.5, "hindsight_rmse": self._hindsight_rmse}
+        if self._table.holdout:
+            fit[self._test[0]] = score(loss, self._held_out, model)
         found = {
             "table": self._row_counts,
             "model": {
                 **self._named(model),
                 "spread": self._named(models.std(axis=0)),
-                "constraints": self._constraints.at(model),
+                "constraints": self._constraints.at(model[0]),
                 **fit,
             },
         }
@@ -138,24 +174,21 @@ class TableAdversary(Adversary):
         return {**found, "notes": notes}
 
     def _models(self, rounds: Array, x: Array) -> Array:
-        """Convert decisions to models in the table's units.
+        """Decisions as models in the table's units: (rounds, n, outputs, features + 1).
 
         A decision was made before its round's rows were seen, so it uses the scaling of the round
         before.
         """
         matrices, offsets = self._scaling.to_model(np.maximum(rounds - 1, 1))
-        models: Array = x @ matrices.mT + offsets[:, None]
-        return models
-
-    def _errors(self, values: Array, models: Array) -> Arrays:
-        predictions = np.vecdot(values[..., :-1], models[..., :-1]) + models[..., -1]
-        if self._table.loss == "logistic":
-            return {"error_rate": (predictions > 0) != values[..., -1]}
-        residuals = predictions - values[..., -1]
-        return {"absolute_error": np.abs(residuals), "squared_error": residuals**2}
+        models: Array = x.reshape(len(x), -1, matrices.shape[2]) @ matrices.mT + offsets[:, None]
+        return models.reshape(*x.shape[:2], self._outputs, -1)
 
     def _named(self, model: Array) -> dict[str, Any]:
-        *coefficients, intercept = model.tolist()
+        """With classes, each coefficient and the intercept has a value for each class."""
+        *coefficients, intercept = (
+            dict(zip(self._classes, weights, strict=True)) if self._classes else weights[0]
+            for weights in model.T.tolist()
+        )
         return {
             "coefficients": dict(zip(self._features, coefficients, strict=True)),
             "intercept": intercept,
@@ -169,4 +202,4 @@ class TableAdversary(Adversary):
         )
         best = np.linalg.lstsq(inputs[0], targets[0])[0]
         model = self._models(np.array([self.rounds + 1]), best[None, None])[0, 0]
-        return float(self._errors(self._assignment.values, model)["squared_error"].mean() ** 0.5)
+        return score("squared", self._assignment.values, model)

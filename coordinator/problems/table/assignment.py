@@ -23,6 +23,7 @@ class Assignment:
     rows_per_round: int
     names: Sequence[str] | None  # of the agents, where the sites supply them
     counts: dict[str, int]
+    origins: Array  # each row's index among the observations
 
     def during(self, rounds: Array) -> tuple[Array, Array]:
         """The values of each agent's rows in these rounds, and whether each row is present."""
@@ -37,8 +38,8 @@ class Assignment:
         return values, present
 
 
-def rounds_in(observations: Observations, agents: int, samples: int) -> int:
-    each_round = samples * (1 if observations.sites else agents)
+def rounds_in(table: TableProblem, observations: Observations, agents: int) -> int:
+    each_round = table.samples * (1 if observations.sites or table.split else agents)
     return int(observations.position.max()) // each_round + 1
 
 
@@ -49,16 +50,18 @@ def assign_rows(
     agents: int,
     rounds: int,
 ) -> Assignment:
-    length = rounds_in(observations, agents, table.samples)
+    length = rounds_in(table, observations, agents)
     if rounds > length and not table.repeat:
         raise InputError(
             f"{table.path.name} has rows for {length} rounds of {agents} agents, not {rounds}. "
             "Leave rounds unset, or set problem.repeat = true to use the rows again."
         )
-    if observations.sites is None:
+    if observations.sites is None and table.split is None:
         when, positions = np.divmod(observations.position, agents * table.samples)
     else:
-        owners, names = _owners(table, observations.sites, names, agents)
+        owners = np.arange(agents)
+        if observations.sites:
+            owners, names = _owners(table, observations.sites, names, agents)
         when, sample = np.divmod(observations.position, table.samples)
         positions = owners[observations.site] * table.samples + sample
     reached = np.flatnonzero(when < rounds)
@@ -94,6 +97,7 @@ def assign_rows(
         agents * table.samples,
         names,
         counts,
+        order[usable],
     )
 
 

@@ -4,8 +4,10 @@ from typing import Any
 
 from hushnet.coordinator.readers.text import listing
 from hushnet.protocol.config.files import TableProblem
+from hushnet.protocol.formatting import counted
 
 _OUTCOMES = {
+    "held_out": "were held out",
     "filled": "had a missing feature filled in",
     "incomplete": "were left out for a missing value",
     "without_history": "were left out because a lag needs earlier rows",
@@ -39,14 +41,18 @@ def describe(
     if table.features is None and counts["unused_columns"]:
         notes.append(f"Not used, as they hold no numbers: {listing(counts['unused_columns'])}.")
     notes.append(f"The agents' mean model: {_formula(table, model)}")
-    if table.loss == "logistic":
-        notes.append(f"It misclassifies {model['error_rate']:.1%} of those rows.")
+    if table.loss != "squared":
+        notes.append(f"It misclassifies {model['error_rate']:.1%} of the rows used.")
     else:
         free = ", without constraints," if table.constraints else ""
         notes.append(
             f"Its RMS error on those rows is {model['rmse']:.4g}. Least squares in hindsight"
             f"{free} has {model['hindsight_rmse']:.4g}."
         )
+    if "held_out_accuracy" in model:
+        notes.append(f"Its accuracy on the held-out rows is {model['held_out_accuracy']:.1%}.")
+    if "held_out_rmse" in model:
+        notes.append(f"Its RMS error on the held-out rows is {model['held_out_rmse']:.4g}.")
     for constraint in model["constraints"]:
         bounds = [f"{k} {constraint[k]:g}" for k in ("min", "max") if constraint[k] is not None]
         notes.append(
@@ -58,6 +64,9 @@ def describe(
 
 
 def _formula(table: TableProblem, model: dict[str, Any]) -> str:
+    if table.loss == "softmax":
+        classes, features = list(model["intercept"]), counted(len(model["coefficients"]), "feature")
+        return f"{table.target} is one of {listing(classes, 10)}, from {features}"
     terms = [f"{value:.4g}·{name}" for name, value in model["coefficients"].items()]
     if len(terms) > _TERMS_SHOWN:
         terms[_TERMS_SHOWN:] = ["…"]

@@ -27,7 +27,7 @@ class Scaling:
         self._transforms = np.eye(width - 1)[None]
         if table.scaling != "none":
             self._estimate(values, rounds, whiten=table.scaling == "whiten")
-        if table.loss == "logistic":
+        if table.loss != "squared":
             self._centres[:, -1], self._units[:] = 0, 1
 
     def apply(self, rounds: Array, values: Array) -> tuple[Array, Array]:
