@@ -28,6 +28,8 @@ from hushnet.plotting.views.timeline import Timeline
 from hushnet.protocol.arrays import Array
 
 ChartName = Literal["bandwidth", "agent", "network", "traffic", "loss", "violation", "disagreement"]
+# The run's own measures are numbered from 1, as in a report.
+MeasureName = Annotated[str, Field(pattern=r"^measure-[1-9]\d?$")]
 
 _BINS = 160
 _LATEST_ROUNDS = 100
@@ -36,7 +38,7 @@ _SMALL_HEIGHT = 105
 
 class Request(TableRequest):
     # The charts to send, the selected agent, and whether to show only the latest rounds.
-    chart: list[ChartName] = Field(default_factory=list)
+    chart: list[ChartName | MeasureName] = Field(default_factory=list)
     agent: Annotated[int, Field(ge=0)] | None = None
     recent: bool = False
     peaks: bool = False
@@ -96,7 +98,7 @@ class LiveView:
         self._headline = headline(resolved.scenario.model_dump())
         self._lock = threading.Lock()
         self._record: RunReader | None = None
-        self._timeline = Timeline(_BINS)
+        self._timeline: Timeline | None = None
         self._spans: tuple[int, list[Span]] = (-1, [])
 
     def answer(self, now: Snapshot, request: Request) -> dict[str, Any]:
@@ -126,6 +128,7 @@ class LiveView:
             "faults": [captions.fault(fault, self._names, status) for fault in now.faults],
             "has_live_faults": now.has_live_faults,
             "agent": None if agent is None else self._agent(now, agent),
+            "measures": len(record.manifest["measures"]),
             "charts": charts,
         }
 
@@ -153,13 +156,15 @@ class LiveView:
         """Each chart, or why there is none."""
         if not record.rounds:
             return dict.fromkeys(request.chart, "No round has been played yet.")
-        run = self._timeline
+        measures: dict[str, str] = record.manifest["measures"]
+        run = self._timeline = self._timeline or Timeline(_BINS, measures=measures)
         if request.recent:
-            run = Timeline(_BINS, max(1, record.rounds - _LATEST_ROUNDS + 1))
+            run = Timeline(_BINS, max(1, record.rounds - _LATEST_ROUNDS + 1), measures)
+        numbered = {f"measure-{k}": measure for k, measure in enumerate(measures.items(), 1)}
         run.extend(record)
         marks, names = marks_within(self._fault_spans(record), run), self._names
 
-        def chart(name: ChartName) -> Chart | str:
+        def chart(name: str) -> Chart | str:
             match name:
                 case "bandwidth":
                     return heat_map(
@@ -173,6 +178,11 @@ class LiveView:
                     return ""
                 case "traffic":
                     return curves.traffic({"": run}, marks, _SMALL_HEIGHT)
+            if name not in curves.QUALITIES:
+                found = name in numbered and curves.measure(
+                    {"": run}, *numbered[name], marks, _SMALL_HEIGHT
+                )
+                return found or "This has not been measured."
             absent = f"The {name} is unavailable: it needs every agent's functions."
             return curves.quality({"": run}, name, marks, _SMALL_HEIGHT) or absent
 

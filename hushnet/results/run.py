@@ -105,6 +105,8 @@ class Run:
         from hushnet.results.regenerate import Regenerated
 
         regenerated = Regenerated(self.record)
+        if name == "row_agents" and hasattr(regenerated.resolved.adversary, name):
+            return np.asarray(getattr(regenerated.resolved.adversary, name))
         if name not in (shapes := regenerated.shapes({name})):
             choices = [*self.record.arrays, *shapes]
             raise InputError(f"the run has no array {name!r}. {suggest(str(name), choices)}")

@@ -73,6 +73,7 @@ def _totals(arrays: Arrays, rows: slice, agents: int) -> dict[str, Any]:
     return {
         "average_loss": finite_or_none(arrays["loss"][rows].mean()),
         "average_violation": finite_or_none(arrays["violation"][rows].mean()),
+        "average_disagreement": finite_or_none(arrays["disagreement"][rows].mean()),
         "triggers": int(arrays["total_triggers"][rows].sum()),
         "messages": int(arrays["total_messages"][rows].sum()),
         "bytes": int(arrays["total_bytes"][rows].sum()),

@@ -71,6 +71,8 @@ def _table(summary: Summary) -> Iterator[str]:
     for name in ("loss", "violation"):
         whole, late = (figure(part[f"average_{name}"]) for part in parts)
         rows.append((f"average {name}{estimate}", whole, late))
+    whole, late = (figure(part["average_disagreement"]) for part in parts)
+    rows.append(("average disagreement", whole, late))
     for measure in summary["measures"].values():
         rows.append((measure["label"], figure(measure["average"]), figure(measure["late"])))
     for name in ("triggers", "messages", "bytes"):

@@ -212,7 +212,26 @@ class TableProblem(ProblemSettings, SourceFile, kind="table"):
     @field_validator("split")
     @classmethod
     def _fold_rule(cls, split: str | None) -> str | None:
-        return split.lower() if split and split.lower() in _SPLIT_RULES else split
+        rule = (split or "").lower()
+        return None if rule == "none" else rule if rule in _SPLIT_RULES else split
+
+    def defaults(self) -> dict[str, object]:
+        """The defaults that depend on other keys."""
+        defaults: dict[str, object] = {}
+        if self.loss == "softmax":
+            # Two values a round say too little about a weight for each class and feature.
+            defaults["algorithm.feedback"] = "gradient"
+            if (self.site, self.sites) == (None, None):
+                defaults["problem.split"] = "random"
+        if self.is_sample():
+            defaults |= {"problem.repeat": True, "problem.samples": 8}
+        if self.loss == "softmax" or self.regularisation:
+            defaults["problem.scaling"] = "standard"
+        return defaults
+
+    def is_sample(self) -> bool:
+        """Whether the rows are a training set to pass over many times, and not a stream."""
+        return self.loss == "softmax" or self.split is not None
 
     def grouping_column(self) -> str | None:
         return self.site if self.split in (None, *_SPLIT_RULES) else self.split

@@ -22,10 +22,12 @@ from hushnet.protocol.config.scenario import Scenario
 from hushnet.protocol.model.functions import LinearModel
 
 # Step sizes for whitened rows, times the dimension. The logistic loss is the flatter of the two.
-_STEPS = {"squared": 1.0, "logistic": 6.0, "softmax": 60.0}
+_STEPS = {"squared": 1.0, "logistic": 6.0, "softmax": 30.0}
+# With gradients, the softmax loss takes this step whatever the dimension.
+_SOFTMAX_STEP = 3.0
 _THRESHOLD = 2.0
-# A softmax model has many weights, so by default it passes over a short table several times.
-_SOFTMAX_ROUNDS = 1000
+# A short training set is repeated for this many rounds.
+_FEWEST_ROUNDS = 1000
 # The held-out rows are scored at least this often in a run.
 _FEWEST_TESTS = 20
 # In `row_agents`, the rows that no agent gets.
@@ -50,8 +52,8 @@ class TableAdversary(Adversary):
         origins, training = split_rows(table, observations, np.flatnonzero(~held), agents, seed)
         if "rounds" not in scenario.model_fields_set:
             rounds = rounds_in(table, training, agents)
-            if table.loss == "softmax" and table.repeat:
-                rounds = max(rounds, _SOFTMAX_ROUNDS)
+            if table.is_sample() and table.repeat:
+                rounds = max(rounds, _FEWEST_ROUNDS)
             rounds = min(rounds, most_rounds or rounds)
         self._table, self._features = table, observations.features
         self._classes, self._held_out = observations.classes, observations.values[held]
@@ -82,7 +84,12 @@ class TableAdversary(Adversary):
             "unused_columns": observations.unused_columns,
         }
         self.names = assignment.names
-        self.step_settings = {"alpha0": _STEPS[table.loss] / width, "tau0": _THRESHOLD}
+        step = _STEPS[table.loss] / spec.dimension
+        if table.loss == "softmax" and scenario.algorithm.feedback == "gradient":
+            step = _SOFTMAX_STEP
+        # A step above 1/λ would overshoot the penalty's minimum.
+        step /= 1 + step * table.regularisation
+        self.step_settings = {"alpha0": step, "tau0": _THRESHOLD}
         *own, self._test = MEASURES[table.loss]
         self.measures = (*own, self._test) if table.holdout else tuple(own)
         # At this interval, the held-out rows cost about as much time as the network loss (1).

@@ -37,11 +37,12 @@ const observer = new IntersectionObserver((entries) => {
   if (entries.some(({ isIntersecting }) => isIntersecting)) wake();
 });
 const places = new Map();
-for (const element of document.querySelectorAll("[data-chart]")) {
+function addPlace(element) {
   places.set(element.dataset.chart, element);
   element.dataset.absent = "Loading…";
   observer.observe(element);
 }
+document.querySelectorAll("[data-chart]").forEach(addPlace);
 
 // For each chart, when it is next due and what it last showed.
 const due = new Map();
@@ -86,7 +87,19 @@ function showNotice(text) {
   byId("notice").hidden = !text;
 }
 
+/** Add a place for each of the run's own measures, such as its held-out accuracy. */
+function placeMeasures(count) {
+  for (let number = 1; number <= count; number++) {
+    if (places.has(`measure-${number}`)) continue;
+    const element = make("div", { className: "chart" });
+    element.dataset.chart = `measure-${number}`;
+    byId("curves").lastElementChild.before(element);
+    addPlace(element);
+  }
+}
+
 function show(view) {
+  placeMeasures(view.measures);
   setText(byId("headline"), view.headline);
   setText(byId("state"), view.state);
   setText(byId("activity"), view.activity);

@@ -49,10 +49,14 @@ def quality(
     return lines(series, ROUND, axis, title, marks=marks, size=(WIDTH, height))
 
 
-def measure(runs: Timelines, name: str, title: str, marks: Sequence[Mark] = ()) -> Chart | None:
+def measure(
+    runs: Timelines, name: str, title: str, marks: Sequence[Mark] = (), height: int = HEIGHT
+) -> Chart | None:
     """A chart of a measure that the problem defines. `title` includes the unit."""
     series = [
-        _banded(label, run, name) if name in run else Series(label, [], [])
+        _banded(label, run, name, np.isfinite(run.means(name)))
+        if name in run
+        else Series(label, [], [])
         for label, run in runs.items()
     ]
     means = [np.asarray(one.y) for one in series]
@@ -64,6 +68,7 @@ def measure(runs: Timelines, name: str, title: str, marks: Sequence[Mark] = ()) 
         Axis(title, log=_is_wide(means)),
         title.partition(" (")[0].capitalize(),
         marks=marks,
+        size=(WIDTH, height),
     )
 
 
@@ -113,5 +118,7 @@ def _measured(runs: Timelines, name: str) -> bool:
     return any(np.isfinite(run.sums(name)).any() for run in runs.values())
 
 
-def _banded(label: str, run: Timeline, name: str) -> Series:
-    return Series(label, run.rounds, run.means(name), run.least(name), run.greatest(name))
+def _banded(label: str, run: Timeline, name: str, bins: Array | slice = slice(None)) -> Series:
+    columns = run.rounds, run.means(name), run.least(name), run.greatest(name)
+    x, y, low, high = (column[bins] for column in columns)
+    return Series(label, x, y, low, high)
