@@ -51,6 +51,8 @@ class ResolvedScenario:
         table = scenario.problem if isinstance(scenario.problem, TableProblem) else None
         if (table or scenario.problem.shared) and not getattr(scenario.graph, "directed", False):
             defaults["graph.weights"] = "metropolis"
+        if table:
+            defaults |= table.defaults()
         if scenario.problem.shared:
             # What an agent buys balances what its neighbours sell only if their copies are current.
             defaults["network.delivery"] = "catch-up"
@@ -61,13 +63,13 @@ class ResolvedScenario:
             most_rounds = topology.epochs and topology.epochs * scenario.graph.epoch
             scenario = _fit_to_graph(scenario, topology.agents, most_rounds)
         adversary: Adversary
-        if table:
+        if isinstance(scenario.problem, TableProblem):
             from hushnet.coordinator.problems.table.adversary import (
                 TableAdversary,  # slow to import
             )
 
             nodes = topology.names if topology else None
-            adversary = rows = TableAdversary(table, scenario, nodes, most_rounds)
+            adversary = rows = TableAdversary(scenario.problem, scenario, nodes, most_rounds)
             defaults |= _step_defaults(scenario, rows.step_settings)
             scenario = _with_defaults(_sized(scenario, rows), defaults)
             topology = topology or build_topology(scenario)

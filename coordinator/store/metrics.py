@@ -17,10 +17,13 @@ _PIECE = 60_000
 class Metrics:
     def __init__(self, spec: ProblemSpec, agents: int) -> None:
         self._family = build_family(spec)
-        self.estimated = agents > EXACT_UP_TO
+        self._sharing = spec.sharing
+        self.estimated = agents > EXACT_UP_TO and not spec.sharing
 
     def of(self, first: int, functions: Arrays, x: Array) -> tuple[Array, Array]:
         """The loss and the violation in consecutive rounds. x is (rounds, n, p)."""
+        if self._sharing:
+            return self._sharing.outcome(self._family, functions, x)
         rounds, n, _ = x.shape
         if self.estimated:
             # The sample is evenly spaced and shifts in each round, so every agent is sampled.

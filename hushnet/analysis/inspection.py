@@ -94,6 +94,7 @@ def describe(found: dict[str, Any]) -> str:
         dropped = "".join(
             f"; {table[k]:,} {reason}" for k, reason in _DROP_REASONS.items() if table[k]
         )
+        held_out = f", and {table['held_out']:,} held out"
         each = f", which hold {table['observations']:,} observations"
         lines |= {
             "Table": f"{table['file']} as {table['format']}",
@@ -101,7 +102,7 @@ def describe(found: dict[str, Any]) -> str:
             "Features": some(table["features"]) or "none",
             "Not used": some(table["unused_columns"]) or "none",
             "Rows": f"{table['rows']:,}{each * (table['observations'] != table['rows'])}",
-            "Kept": f"{table['kept']:,}",
+            "Kept": f"{table['kept']:,}{held_out * bool(table['held_out'])}",
             "Dropped": f"{table['dropped']:,}{dropped}",
         }
     if generators := found.get("dispatch"):
