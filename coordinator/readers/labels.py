@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hushnet.coordinator.readers.cells import FAILED_FORMULA, NO_VALUE, _label
-from hushnet.coordinator.readers.sheet import Sheet
+from hushnet.coordinator.readers.cells import NO_VALUE, _label
+from hushnet.coordinator.readers.sheet import FAILED_FORMULA, Sheet
 from hushnet.coordinator.readers.text import listing
 from hushnet.protocol.arrays import Array
 from hushnet.protocol.errors import InputError

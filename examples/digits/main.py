@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.datasets import load_digits
-from sklearn.linear_model import LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -27,7 +28,8 @@ print(networked)
 print("The simulator gives the same bits:", np.array_equal(simulated.x, networked.x))
 
 used, held_out = networked.row_agents >= 0, networked.row_agents == -1
-central = make_pipeline(StandardScaler(), LogisticRegressionCV(max_iter=1000))
+tuned = GridSearchCV(LogisticRegression(max_iter=1000), {"C": [0.1, 1, 10, 100]})
+central = make_pipeline(StandardScaler(), tuned)
 central.fit(digits.data[used], digits.target[used])
 print(f"Held-out accuracy of the agents: {networked.held_out_accuracy[-1]:.1%}")
 print(f"Of a central fit: {central.score(digits.data[held_out], digits.target[held_out]):.1%}")

@@ -41,7 +41,7 @@ class LinearSolver:
             return self._newton(
                 lambda: [functions], lambda *given: self._over(region, *given), near
             )
-        rows = condense(_rows(functions))
+        rows = condense(_rows(functions, self._model.scale))
         x = self._over(region, rows, near)
         return x, self._model.scale * misfit(rows, x) / self._agents
 
@@ -53,7 +53,7 @@ class LinearSolver:
                 near,
             )
         for block in self._cache.blocks(horizon, self._summed + 1):
-            self._rows = condense(np.vstack((self._rows, _rows(block))))
+            self._rows = condense(np.vstack((self._rows, _rows(block, self._model.scale))))
         self._summed = horizon
         x = self._over_rounds(horizon, self._rows, near)
         return x, self._model.scale * misfit(self._rows, x) / self._agents
@@ -88,27 +88,38 @@ class LinearSolver:
         near: Array,
     ) -> tuple[Array, float]:
         """Damped Newton steps for the logistic loss, each a constrained least-squares problem."""
-        x = over(_logistic(blocks(), near)[2], near)
-        value, gradient, rows = _logistic(blocks(), x)
+        scale = self._model.scale
+        x = over(_logistic(blocks(), near, scale)[2], near)
+        value, gradient, rows = _logistic(blocks(), x, scale)
         for _ in range(_NEWTON_STEPS):
             step = over(rows, x) - x
             while (decrease := -float(gradient @ step)) > 1e-10 * value + 1e-12:
-                candidate = _logistic(blocks(), x + step)
+                candidate = _logistic(blocks(), x + step, scale)
                 if candidate[0] <= value - decrease / 10:
                     break
                 step /= 2
             else:
-                return x, self._model.scale * value / self._agents
+                return x, scale * value / self._agents
             x, (value, gradient, rows) = x + step, candidate
         raise Unsolved(f"Newton's method took over {_NEWTON_STEPS} steps")
 
 
-def _rows(functions: Arrays) -> Array:
+def _rows(functions: Arrays, scale: float) -> Array:
     features = functions["A"]
-    return np.column_stack((features.reshape(-1, features.shape[-1]), functions["theta"].ravel()))
+    rows = np.column_stack((features.reshape(-1, features.shape[-1]), functions["theta"].ravel()))
+    return np.vstack((rows, _ridge_rows(functions, scale)))
 
 
-def _logistic(blocks: Iterable[Arrays], x: Array) -> tuple[float, Array, Array]:
+def _ridge_rows(functions: Arrays, scale: float) -> Array:
+    """Rows whose misfit, times the scale, is the sum of the ridge penalties."""
+    p = functions["A"].shape[-1]
+    if "ridge" not in functions:
+        return np.empty((0, p + 1))
+    weights = functions["ridge"].reshape(-1, p).sum(axis=0) / scale
+    return np.asarray(np.sqrt(weights)[:, None] * np.eye(p, p + 1))
+
+
+def _logistic(blocks: Iterable[Arrays], x: Array, scale: float) -> tuple[float, Array, Array]:
     """The loss at x, its gradient, and rows whose misfit has that gradient and its curvature."""
     value, gradient, rows = 0.0, np.zeros_like(x), np.zeros((1, len(x) + 1))
     for block in blocks:
@@ -120,7 +131,8 @@ def _logistic(blocks: Iterable[Arrays], x: Array) -> tuple[float, Array, Array]:
         curvature_ratio = np.maximum(expit(margins), 1e-4)
         weighted = np.column_stack((signed, margins + 1 / curvature_ratio))
         weighted *= np.sqrt(slope * curvature_ratio)[:, None]
-        value += float(np.logaddexp(0.0, -margins).sum())
-        gradient -= slope @ signed
-        rows = condense(np.vstack((rows, weighted)))
+        ridge = _ridge_rows(block, scale)
+        value += float(np.logaddexp(0.0, -margins).sum()) + misfit(ridge, x)
+        gradient += (ridge[:, :-1] @ x) @ ridge[:, :-1] - slope @ signed
+        rows = condense(np.vstack((rows, weighted, ridge)))
     return value, gradient, rows

@@ -88,7 +88,7 @@ def _solver_for(adversary: Adversary, cache: FunctionCache) -> Solver:
         return DispatchSolver(adversary)
     if spec.sharing:
         return SharedSolver(spec, spec.sharing, agents, cache)
-    if isinstance(spec.model, LinearModel):
+    if isinstance(spec.model, LinearModel) and spec.model.kind != "softmax":
         return LinearSolver(spec.model, spec, agents, cache)
     return GeneralSolver(spec, agents, cache)
 
