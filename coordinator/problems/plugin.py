@@ -30,13 +30,14 @@ class PluginAdversary(Adversary):
         limits = own_limits(problem, scenario)
         # This uses three points and a step uses fewer. So if a vectorised function returns its
         # values along the wrong axis, the shape check fails in at least one of the two places.
-        counts, points = [], np.zeros((3, problem.dimension))
+        spec = spec_of(problem, problem.dimension, 0, None)
+        counts, points = [], np.full((3, problem.dimension), spec.decision_set().centre)
         for agent in range(self.agents):
             with users_code(agent, 1):
                 data = {name: values[0, agent].copy() for name, values in first.items()}
                 del data[WHOSE]
                 counts.append(plugin_constraints(problem, points.copy(), data).shape[1])
-        spec = spec_of(problem, problem.dimension, max(counts), None)
+        spec = spec.model_copy(update={"constraints": max(counts)})
         if problem.shared:
             spec = with_sharing(spec, problem, limits, problem.shared_scale)
         numbers = problem.dimension + sum(values[0, 0].size for values in first.values())

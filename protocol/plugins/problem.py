@@ -26,6 +26,10 @@ class Problem(Plugin, ProblemSettings):
         """With shared constraints: the lower and upper bounds of one agent's own box."""
         return None
 
+    def projection(self, x: Array) -> ArrayLike:
+        """The nearest point of a bounded convex set, which then replaces `domain`."""
+        raise NotImplementedError
+
     def draw(self, now: DrawContext) -> Data:
         """The numbers that define one agent's functions in one round."""
         return {}
