@@ -5,10 +5,11 @@ A process of the testbed holds one agent by default. The simulator holds them al
 
 import numpy as np
 
-from hushnet.agents.algorithm import State, StepInputs
-from hushnet.agents.assembly import build_algorithm, build_broadcaster
+from hushnet.agents.parts.broadcaster import Broadcaster
 from hushnet.agents.parts.oracle import Oracle
 from hushnet.agents.parts.plugin_sending import CodecError
+from hushnet.agents.state import State, StepInputs
+from hushnet.agents.stepping.stepper import Stepper
 from hushnet.protocol.arrays import Array, Arrays, all_finite, pack, unpack
 from hushnet.protocol.config.agent_config import AgentConfig, Decisions
 from hushnet.protocol.errors import RunError
@@ -23,23 +24,21 @@ class Batch:
     def __init__(self, config: AgentConfig, agents: range, family: Family | None = None) -> None:
         spec = config.spec
         self.agents = agents
-        self.broadcaster = build_broadcaster(config, agents)
-        self._algorithm = build_algorithm(config, agents, self.broadcaster)
+        self.broadcaster = Broadcaster(config, agents)
+        self._stepper = Stepper(config, agents, self.broadcaster)
+        self.slots = self._stepper.slots
         self._family = family or build_family(spec)
-        self._feedback = config.algorithm.feedback_models()
+        self._feedback = config.algorithm.allowed_feedback()
         self._directions = Directions(config.seed, config.population, spec.dimension, agents)
         x = spec.decision_set().draw(config.seed, agents, spec.dimension)
         try:
-            self.state = self._algorithm.start(x if spec.start == "uniform" else np.zeros_like(x))
+            self.state = self._stepper.start(x if spec.start == "uniform" else np.zeros_like(x))
         except CodecError as error:
             raise agent_error(error.cause, agents[error.row], 1) from None
-        self._require_finite(self.state, 1)
+        self._require_decodable(self.state, 1)
 
     def decisions(self) -> Decisions:
-        state = self.state
-        return Decisions(
-            state["x"], state["q"], state["triggered"], state["broadcast"], state["payload_size"]
-        )
+        return Decisions(*map(self.state.__getitem__, Decisions._fields))
 
     def step(
         self, t: int, functions: Arrays, neighbours: NeighbourValues, active: Array | None = None
@@ -52,7 +51,7 @@ class Batch:
         oracle = Oracle(self._family, functions, self._feedback)
         now = StepInputs(t, oracle, neighbours, self._directions.at(t), active)
         try:
-            after = self._algorithm.step(before, now)
+            after = self._stepper.step(before, now)
         except CodecError as error:
             raise agent_error(error.cause, self.agents[error.row], t) from None
         if active is not None:
@@ -61,7 +60,7 @@ class Batch:
                 for name, new in after.items()
             }
             after["triggered"] &= active
-        self._require_finite(after, t)
+        self._require_decodable(after, t)
         self.state = after
 
     def private_state(self, rows: slice = slice(None)) -> bytes:
@@ -77,13 +76,11 @@ class Batch:
             state[name] = column if is_array else np.fromiter(column, object, len(column))
         self.state = state
 
-    def _require_finite(self, state: State, t: int) -> None:
-        x, q, broadcast = state["x"], state["q"], state["broadcast"]
-        if all_finite(x) and all_finite(q) and all_finite(broadcast):
-            return
-        for what, values in (("decision", x), ("dual variable", q), ("publication", broadcast)):
-            if (rows := np.flatnonzero(~np.isfinite(values).all(axis=1))).size:
-                raise RunError(
-                    f"agent {self.agents[rows[0]]}, round {t}: its {what} is not finite "
-                    "(NaN or infinity), so the run stopped before any neighbour received it"
-                )
+    def _require_decodable(self, state: State, t: int) -> None:
+        """A number may be finite, and yet too large for its codec."""
+        if not self.broadcaster.codec.exact and not all_finite(state["broadcast"]):
+            row = np.isfinite(state["broadcast"]).all(axis=1).argmin()
+            raise RunError(
+                f"agent {self.agents[row]}, round {t}: its publication is not finite (NaN or "
+                "infinity) once it is encoded, so the run stopped before any neighbour received it"
+            )

@@ -5,7 +5,6 @@ import numpy as np
 from hushnet.coordinator.graphs.graph import Graph, Topology
 from hushnet.coordinator.resolved import ResolvedScenario
 from hushnet.protocol.arrays import Array
-from hushnet.protocol.config.algorithms import PrimalDualSettings, ThriftySettings
 from hushnet.protocol.config.faults import Crash, Cut, Partition
 from hushnet.protocol.config.sending import AutoTrigger
 from hushnet.protocol.model.link_table import DENSE_LIMIT, LinkTable
@@ -61,11 +60,10 @@ def uses_old_copies(resolved: ResolvedScenario) -> bool:
         return not all(isinstance(fault, Cut | Partition | Crash) for fault in scenario.faults)
     if scenario.faults:
         return True
-    # Thrifty averages only with the messages of the current round.
-    if not resolved.topology.changing or isinstance(algorithm, ThriftySettings):
+    if not resolved.topology.changing or not algorithm.reads_old_copies:
         return False
     always_sends = (
-        isinstance(algorithm, PrimalDualSettings)
+        algorithm.kind == "primal-dual"
         and isinstance(scenario.trigger, AutoTrigger)
         and algorithm.tau0 == 0
     )

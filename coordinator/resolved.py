@@ -12,13 +12,14 @@ from hushnet.coordinator.problems import build_adversary
 from hushnet.coordinator.problems.adversary import Adversary
 from hushnet.coordinator.unused_keys.rules import describe_idle, idle_keys
 from hushnet.protocol.config.agent_config import AgentConfig
-from hushnet.protocol.config.algorithms import PrimalDualSettings
 from hushnet.protocol.config.files import TableProblem
 from hushnet.protocol.config.scenario import Scenario
 from hushnet.protocol.errors import InputError
 
 log = logging.getLogger("hushnet")
 
+# The stored name of an algorithm's metric. The prefix keeps it apart from hushnet's arrays.
+OWN_METRIC = "mean_{}"
 # Rounds are drawn, measured and stored in blocks of about this many numbers.
 _BLOCK_NUMBERS = 400_000
 _LONGEST_BLOCK = 128
@@ -129,6 +130,7 @@ class ResolvedScenario:
 
     def agent_config(self) -> AgentConfig:
         scenario = self.scenario
+        links = self.topology.listed_links().tolist() if scenario.algorithm.per_neighbour else ()
         return AgentConfig(
             seed=scenario.seed,
             population=scenario.agents,
@@ -136,7 +138,14 @@ class ResolvedScenario:
             algorithm=scenario.algorithm,
             trigger=scenario.trigger,
             codec=scenario.codec,
+            possible_links=tuple(links),
         )
+
+    @property
+    def measures(self) -> dict[str, str]:
+        """The label of each metric that the problem or the algorithm adds."""
+        own = self.scenario.algorithm.metrics.items()
+        return dict(self.adversary.measures) | {OWN_METRIC.format(k): label for k, label in own}
 
 
 def _sized(scenario: Scenario, adversary: Adversary) -> Scenario:
@@ -146,7 +155,7 @@ def _sized(scenario: Scenario, adversary: Adversary) -> Scenario:
 def _step_defaults(scenario: Scenario, steps: Mapping[str, float]) -> dict[str, float]:
     """Step size and threshold for a table. With the paper's values, the agents hardly move."""
     algorithm = scenario.algorithm
-    if isinstance(algorithm, PrimalDualSettings) and algorithm.schedule == "theorem2":
+    if algorithm.kind == "primal-dual" and dict(algorithm)["schedule"] == "theorem2":
         return {f"algorithm.{key}": value for key, value in steps.items()}
     return {}
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hushnet.coordinator.assumptions import unmet_conditions
 from hushnet.coordinator.delivery import CatchUp, uses_old_copies
 from hushnet.coordinator.faults.failures import NO_MISSES, NO_OUTAGE, Misses, Outage
 from hushnet.coordinator.faults.injected import Faults, apply_known, apply_unknown
@@ -57,9 +58,21 @@ class RoundState:
         row = self.t - self.block.first
         return {name: values[row] for name, values in self.block.functions.items()}
 
+    def loses_messages(self) -> bool:
+        late = self.delays is not None and self.delays[self.arrived].any()
+        return bool(late or self.active is not None or (self.sent != self.arrived).any())
+
     def messages_sent(self) -> Array:
         senders = self.graph.links.senders.compress(self.sent)
         return np.bincount(senders, minlength=self.graph.agents)
+
+    def largest_degree(self) -> int:
+        return int(np.diff(self.graph.links.starts).max())
+
+    def out_degrees(self) -> tuple[Array, Array]:
+        senders = self.graph.links.senders
+        degrees = np.bincount(senders, minlength=self.graph.agents)
+        return degrees, degrees.take(senders)
 
 
 class World:
@@ -76,7 +89,8 @@ class World:
         self._connectivity = Connectivity(topology)
         self._catch_up = CatchUp(topology) if scenario.network.delivery == "catch-up" else None
         self._block = Block(1, {}, [])
-        self._disturbed = False
+        # Whether any fault or failure has acted, removed a link, and lost or delayed a message.
+        self._disturbed = self._cut = self._lost = False
         self._last_removal: tuple[Graph, Array, Graph] | None = None
 
     def admit(self, decisions: Decisions) -> None:
@@ -129,10 +143,12 @@ class World:
             graph.links,
             round_state.arrived,
             round_state.delays,
-            round_state.messages_sent,
+            round_state,
         )
         if self._disturbed:
             round_state.staleness = self._staleness(neighbours)
+            self._cut |= graph is not round_state.scheduled
+            self._lost = self._lost or round_state.loses_messages()
         return neighbours
 
     def commit(self, round_state: RoundState, decisions: Decisions) -> None:
@@ -151,7 +167,7 @@ class World:
         return {
             "assumption_2": self._connectivity.findings(),
             "faults": [injected.describe() for injected in self.faults.all],
-            "unmet_conditions": resolved.scenario.unmet_conditions(),
+            "unmet_conditions": unmet_conditions(resolved, cut=self._cut, lost=self._lost),
             "notes": [*resolved.notes(), *problem.pop("notes", [])],
             "problem": problem,
         }

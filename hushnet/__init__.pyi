@@ -12,6 +12,7 @@ from .protocol.errors import InputError as InputError
 from .protocol.errors import RunError as RunError
 from .protocol.plugins.contexts import AgentState as AgentState
 from .protocol.plugins.contexts import DrawContext as DrawContext
+from .protocol.plugins.contexts import Proposal as Proposal
 from .protocol.plugins.contexts import RoundContext as RoundContext
 from .protocol.plugins.contexts import StepContext as StepContext
 from .protocol.plugins.interface import Algorithm as Algorithm

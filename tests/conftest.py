@@ -3,11 +3,16 @@ import signal
 import pytest
 
 import hushnet.protocol.config  # noqa: F401
+from hushnet.protocol.config.algorithms import AlgorithmSettings
 from hushnet.protocol.config.base import Kinded
 from tests.helpers.processes import Started
 
 # A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# A built-in registers itself only once, so it must do so before the fixture below saves the kinds.
+for kind in AlgorithmSettings.known_kinds():
+    AlgorithmSettings.find(kind)
 
 
 @pytest.fixture(autouse=True)

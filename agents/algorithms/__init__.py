@@ -1,1 +1,1 @@
-"""The update rules."""
+"""The built-in algorithms. Each is a module named after its kind, loaded on first use."""

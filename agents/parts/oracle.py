@@ -1,11 +1,14 @@
 """The oracle, through which an agent evaluates its loss and constraints."""
 
+import math
+
 from hushnet.protocol.arrays import Array, Arrays
 from hushnet.protocol.config.algorithms import FeedbackModel
 from hushnet.protocol.errors import RunError
 from hushnet.protocol.model.functions import Family
 
-_VALUES_ALLOWED = {"two-point": 2, "one-point": 1, "gradient": 1}
+_VALUES_ALLOWED = {"two-point": 2, "one-point": 1, "gradient": 1, "full": math.inf}
+_GRADIENTS_ALLOWED = {"two-point": 0, "one-point": 0, "gradient": 1, "full": math.inf}
 
 
 class Oracle:
@@ -21,8 +24,8 @@ class Oracle:
         self._remaining = [
             _VALUES_ALLOWED[loss],
             _VALUES_ALLOWED[constraints],
-            int(loss == "gradient"),
-            int(constraints == "gradient"),
+            _GRADIENTS_ALLOWED[loss],
+            _GRADIENTS_ALLOWED[constraints],
         ]
 
     def of_rows(self, rows: slice) -> "Oracle":

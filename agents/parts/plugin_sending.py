@@ -1,13 +1,14 @@
 """Runs a user's one-agent trigger or codec for each agent of a batch."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from hushnet.agents.algorithm import State
 from hushnet.agents.parts.codecs import BatchCodec
-from hushnet.agents.parts.triggers import BatchTrigger, Proposal
+from hushnet.agents.parts.triggers import BatchTrigger, TriggerInputs
+from hushnet.agents.state import State
 from hushnet.protocol.arrays import Array, pack, unpack
 from hushnet.protocol.config.agent_config import AgentConfig
 from hushnet.protocol.errors import InputError, RunError
@@ -27,7 +28,7 @@ class PluginTrigger(BatchTrigger):
     def __init__(self, plugin: plugins.Trigger, config: AgentConfig) -> None:
         self._plugin, self._config = plugin, config
 
-    def start(self, agents: range) -> State:
+    def start(self, agents: range, width: int) -> State:
         self._agents = agents
         memory = np.empty(len(agents), object)
         for row, agent in enumerate(agents):
@@ -36,7 +37,7 @@ class PluginTrigger(BatchTrigger):
                 memory[row] = pack_state(me)
         return {"trigger_state": memory}
 
-    def check(self, state: State, proposal: Proposal) -> tuple[Array, State]:
+    def check(self, state: State, proposal: TriggerInputs) -> tuple[Array, State]:
         t, active, config = proposal.now.t, proposal.now.active, self._config
         fired, memory = np.zeros(len(self._agents), bool), state["trigger_state"].copy()
         for row, agent in enumerate(self._agents):
@@ -57,12 +58,16 @@ class PluginTrigger(BatchTrigger):
 class PluginCodec(BatchCodec):
     def __init__(self, plugin: plugins.Codec) -> None:
         self._plugin = plugin
+        self.random = "rng" in inspect.signature(plugin.encode).parameters
 
-    def encode(self, values: Array) -> list[bytes]:
+    def encode(self, values: Array, noise: Array | None = None) -> list[bytes]:
         payloads = []
         for row, value in enumerate(values):
+            more = (
+                {} if noise is None else {"rng": np.random.default_rng(int(noise[row, 0] * 2**53))}
+            )
             try:
-                payloads.append(memoryview(self._plugin.encode(value.copy())).tobytes())
+                payloads.append(memoryview(self._plugin.encode(value.copy(), **more)).tobytes())
             except InputError:
                 raise
             except Exception as error:

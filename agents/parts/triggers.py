@@ -5,11 +5,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from hushnet.agents.algorithm import State, StepInputs
+from hushnet.agents.state import State, StepInputs
 from hushnet.protocol.arrays import Array
 from hushnet.protocol.config.sending import (
     BudgetTrigger,
     ClockTrigger,
+    DynamicTrigger,
     NeverTrigger,
     TriggerSettings,
 )
@@ -18,24 +19,28 @@ from hushnet.protocol.wire.publication import message_size
 
 
 @dataclass(slots=True)
-class Proposal:
+class TriggerInputs:
     """What k agents would publish in round `now.t + 1`."""
 
     now: StepInputs
     value: Array
     # The algorithm's τ for that round.
-    threshold: float
+    threshold: Array | float
     # How much each agent's value has changed. If it is None, a trigger uses ‖value − x̂‖.
     change: Array | None = None
+
+    def changes(self, state: State) -> Array:
+        return lengths(self.value - state["broadcast"]) if self.change is None else self.change
 
 
 class BatchTrigger:
     publishes_first = True
 
-    def start(self, agents: range) -> State:
+    def start(self, agents: range, width: int) -> State:
+        """`width` is how many numbers a message has."""
         return {}
 
-    def check(self, state: State, proposal: Proposal) -> tuple[Array, State]:
+    def check(self, state: State, proposal: TriggerInputs) -> tuple[Array, State]:
         """Return which agents publish, and the trigger's next state."""
         raise NotImplementedError
 
@@ -43,28 +48,45 @@ class BatchTrigger:
 class Threshold(BatchTrigger):
     """The paper's check: ‖x_{t+1} − x̂_t‖ ≥ τ_{t+1}."""
 
-    def check(self, state: State, proposal: Proposal) -> tuple[Array, State]:
-        return lengths(proposal.value - state["broadcast"]) >= proposal.threshold, {}
+    def check(self, state: State, proposal: TriggerInputs) -> tuple[Array, State]:
+        return proposal.changes(state) >= proposal.threshold, {}
 
 
 @dataclass
 class Clock(BatchTrigger):
     share: float
 
-    def start(self, agents: range) -> State:
+    def start(self, agents: range, width: int) -> State:
         # Offsets by the golden ratio make the agents publish in different rounds.
         return {"clock": (np.array(agents) * 0.6180339887498949) % 1.0}
 
-    def check(self, state: State, proposal: Proposal) -> tuple[Array, State]:
+    def check(self, state: State, proposal: TriggerInputs) -> tuple[Array, State]:
         clock = state["clock"] + self.share
         due = clock >= 1.0
         return due, {"clock": clock - due}
 
 
+@dataclass
+class Dynamic(BatchTrigger):
+    """Adds the unused part of earlier thresholds, η, to this one. After Girard (2015)."""
+
+    settings: DynamicTrigger
+
+    def start(self, agents: range, width: int) -> State:
+        return {"reserve": np.zeros(len(agents))}
+
+    def check(self, state: State, proposal: TriggerInputs) -> tuple[Array, State]:
+        error, tau, reserve = proposal.changes(state), proposal.threshold, state["reserve"]
+        due = error >= tau + reserve / self.settings.theta
+        # An infinite threshold marks a round in which the algorithm never sends.
+        unused = np.where(np.isfinite(tau), tau - error * ~due, 0.0)
+        return due, {"reserve": self.settings.memory * reserve + unused}
+
+
 class Never(BatchTrigger):
     publishes_first = False
 
-    def check(self, state: State, proposal: Proposal) -> tuple[Array, State]:
+    def check(self, state: State, proposal: TriggerInputs) -> tuple[Array, State]:
         return np.zeros(len(proposal.value), bool), {}
 
 
@@ -86,23 +108,24 @@ class Budget(BatchTrigger):
     def __init__(self, settings: BudgetTrigger) -> None:
         self._settings = settings
 
-    def start(self, agents: range) -> State:
+    def start(self, agents: range, width: int) -> State:
+        self._width = width
         zeros, ones = np.zeros(len(agents)), np.ones(len(agents))
         if self._settings.bytes is None:
             return {"mean_change": zeros, "spent": ones}
         return {"mean_change": zeros, "spent": zeros, "bytes_sent": zeros, "publications": ones}
 
-    def check(self, state: State, proposal: Proposal) -> tuple[Array, State]:
+    def check(self, state: State, proposal: TriggerInputs) -> tuple[Array, State]:
         settings, now = self._settings, proposal.now
         if settings.bytes is None:
-            share = settings.share or _default_share(proposal.value.shape[1], state["payload_size"])
+            share = settings.share or _default_share(self._width, state["payload_size"])
             due, mean_change, spent = self._decide(state, proposal, share, state["spent"])
             return due, {"mean_change": mean_change, "spent": spent + due}
 
         # The number of receivers is not known when the agent triggers. So bytes are counted when
         # they are sent, and the next publication is assumed to cost the mean so far.
         size = message_size(state["payload_size"])
-        round_bytes = size * now.neighbours.messages_sent()
+        round_bytes = size * now.neighbours.schedule.messages_sent()
         sent = state["bytes_sent"] + round_bytes
         cost = np.maximum(sent / state["publications"], size)
         due, mean_change, spent = self._decide(
@@ -116,15 +139,13 @@ class Budget(BatchTrigger):
         }
 
     def _decide(
-        self, state: State, proposal: Proposal, share: Array | float, spent: Array
+        self, state: State, proposal: TriggerInputs, share: Array | float, spent: Array
     ) -> tuple[Array, Array, Array]:
         """Return which agents publish, the mean change, and the new `spent`.
 
         Credit above the burst is lost, so it is added to `spent`.
         """
-        t, burst, change = proposal.now.t, self._settings.burst, proposal.change
-        if change is None:
-            change = lengths(proposal.value - state["broadcast"])
+        t, burst, change = proposal.now.t, self._settings.burst, proposal.changes(state)
         mean_change = state["mean_change"]
         mean_change = mean_change + np.minimum(np.maximum(share, 1 / t), 1.0) * (
             change - mean_change
@@ -160,6 +181,8 @@ def build_trigger(settings: TriggerSettings) -> BatchTrigger:
             return Budget(settings)
         case ClockTrigger():
             return Clock(settings.share)
+        case DynamicTrigger():
+            return Dynamic(settings)
         case NeverTrigger():
             return Never()
     return Threshold()

@@ -1,12 +1,13 @@
 """Carries out the coordinator's plan for each round with one batch of agents. It does no I/O."""
 
 import struct
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import ValidationError
 
 from hushnet.agents.batch import Batch
+from hushnet.agents.parts.codecs import PerNeighbour
 from hushnet.agents.process.frame_buffer import FrameBuffer
 from hushnet.agents.process.measuring import Ask, Measuring
 from hushnet.protocol.arrays import Array, numeric_dtype, to_columns, to_records, unpack
@@ -16,6 +17,21 @@ from hushnet.protocol.config.problems import External
 from hushnet.protocol.errors import InputError
 from hushnet.protocol.model.copies import Copies, Links
 from hushnet.protocol.wire import control, publication
+
+
+class _PlannedSchedule(NamedTuple):
+    roles: Array
+    links: Array
+    plan: control.Plan
+
+    def largest_degree(self) -> int:
+        return self.plan.largest_degree
+
+    def messages_sent(self) -> Array:
+        return self.roles["messages"].astype(np.intp)
+
+    def out_degrees(self) -> tuple[Array, Array]:
+        return self.roles["out_degree"].astype(np.intp), self.links["sender_degree"].astype(np.intp)
 
 
 class RoundExecutor:
@@ -39,7 +55,7 @@ class RoundExecutor:
             welcome.session, config.population, self._batch.broadcaster.codec, self.width
         )
         self._copies = self._no_copies()
-        self._decisions_dtype = decisions_dtype(config.spec, self.width)
+        self._decisions_dtype = decisions_dtype(config, self.width)
         self._functions_dtype: np.dtype[Any] | None = None
         self._first_keys = np.arange(len(self.agents) + 1) * config.population
         self.plan: control.Plan | None = None
@@ -65,6 +81,19 @@ class RoundExecutor:
         if not plan.audience:
             return []
         payloads = self._batch.broadcaster.payloads(self._batch.state)
+        codec, slots = self._batch.broadcaster.codec, self._batch.slots
+        if isinstance(codec, PerNeighbour) and slots and not plan.packed:
+            senders, receivers = (
+                np.frombuffer(plan.audience, ">u2").astype(np.intp).reshape(-1, 2).T
+            )
+            stamp = publication.stamp(self._session, agents.start, int(self._roles["published"][0]))
+            return [
+                publication.topic(receiver)
+                + publication.encode(stamp, codec.message(payloads[0], slot))
+                for receiver, slot in zip(
+                    receivers.tolist(), slots.of(senders, receivers).tolist(), strict=True
+                )
+            ]
         bodies = {
             agent: publication.encode(publication.stamp(self._session, agent, published), payload)
             for agent, published, payload in zip(
@@ -116,9 +145,8 @@ class RoundExecutor:
             active = None if roles["active"].all() else roles["active"].copy()
         if missed:
             arrived = arrived & ~np.isin(senders, missed)
-        neighbours = self._copies.deliver(
-            plan.round, links, arrived, delays, lambda: roles["messages"].astype(np.intp)
-        )
+        schedule = _PlannedSchedule(roles, records, plan)
+        neighbours = self._copies.deliver(plan.round, links, arrived, delays, schedule)
         if self._measuring:
             functions = self._measuring.blank(plan.round)
         else:

@@ -10,6 +10,7 @@ import numpy as np
 from hushnet.protocol.arrays import Array
 from hushnet.protocol.errors import InputError
 from hushnet.protocol.model.copies import Links
+from hushnet.protocol.model.neighbour_slots import require_few_slots
 
 Weights = Literal["uniform", "metropolis"]
 
@@ -132,6 +133,13 @@ class Topology:
     def possible_links(self) -> Array | None:
         """The keys of every link that any epoch can have, or None if that is all of them."""
         return None
+
+    def listed_links(self) -> Array:
+        """The same, with all of them listed."""
+        if (keys := self.possible_links()) is not None:
+            return keys
+        require_few_slots(self.agents, self.agents - 1)
+        return np.flatnonzero(~np.eye(self.agents, dtype=bool))
 
     def notes(self) -> list[str]:
         """What the summary should say about the source."""

@@ -28,8 +28,7 @@ def graph_with_weights(network: Network, algorithm: AlgorithmSettings) -> Graph:
         (lowest < 0, "row", "has the entry", lowest, mean),
         (abs(rows - 1) > _ROUNDING, "row", "sums to", rows, f"{mean} Each row must sum to 1."),
     ]
-    # A plugin may not need a doubly stochastic W. The summary reports whether Assumption 2 held.
-    if not isinstance(algorithm, Algorithm):
+    if isinstance(algorithm, Algorithm) and "doubly stochastic weights" in algorithm.assumptions:
         needs = f"{algorithm.kind} needs a doubly stochastic W with a positive diagonal."
         diagonal = np.minimum(rows, 1) - given
         checks += [

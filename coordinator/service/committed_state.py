@@ -23,11 +23,11 @@ class CommittedState:
         """If the run is resumed, `private` has each slot's private state."""
         self._world, self._slots = world, slots
         adversary = world.resolved.adversary
-        self._spec = adversary.spec
+        self._config = world.resolved.agent_config()
         self._measured = None if adversary.knows_functions else measurements_dtype(adversary.spec)
         self._dtype: np.dtype[Any] | None = None
         if world.t:
-            self._dtype = decisions_dtype(self._spec, world.decisions.broadcast.shape[1])
+            self._dtype = decisions_dtype(self._config, world.decisions.broadcast.shape[1])
             records = to_records(world.decisions._asdict(), self._dtype)
             for slot, state in zip(slots, private, strict=True):
                 slot.private = state
@@ -38,7 +38,7 @@ class CommittedState:
 
         The state is stored only if the slot has none yet.
         """
-        dtype = decisions_dtype(self._spec, ready.width)
+        dtype = decisions_dtype(self._config, ready.width)
         if len(ready.decisions) != len(slot.agents) * dtype.itemsize:
             return False
         if not _finite_rows(np.frombuffer(ready.decisions, dtype)).all():

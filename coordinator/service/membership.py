@@ -35,7 +35,7 @@ class Membership:
         # Defaults are sent too, because an agent's copy of a plugin may have other ones.
         self._config = resolved.agent_config().model_dump(mode="json")
         self._plugins = fingerprints(plugin_classes(resolved.scenario))
-        self._welcomes = 0
+        self._scenario, self._welcomes = resolved.scenario, 0
 
     def send(self, slot: ProcessSlot, message: control.Message) -> None:
         if slot.stage is not Stage.VACANT:
@@ -102,6 +102,10 @@ class Membership:
             raise InputError("this agent and the coordinator run different versions of hushnet")
         if difference := compare_fingerprints(self._plugins, hello.plugins):
             raise InputError(difference)
+        for part, section in self._scenario:
+            name = f"{part} {getattr(section, 'kind', '')!r}"
+            if name in hello.plugins and name not in self._plugins:
+                raise InputError(f"the run uses the built-in {name}, which a plugin here replaces")
 
 
 def crash_error(slots: Iterable[ProcessSlot], when: str) -> RunError:

@@ -43,6 +43,7 @@ def plans(
 
     roles = np.zeros(n, control.ROLE)
     roles["published"], roles["messages"] = published, round_state.messages_sent()
+    roles["out_degree"], links["sender_degree"] = round_state.out_degrees()
     roles["active"] = True if round_state.active is None else round_state.active
 
     # A sender sends one message to each other process, for all the receivers in it.
@@ -70,6 +71,7 @@ def plans(
     functions = _Rows(to_records(arrays) if arrays else np.empty(0), each)
     link_rows, role_rows = _Rows(links, starts), _Rows(roles, each)
     disturbed = round_state.delays is not None or round_state.active is not None
+    largest_degree = round_state.largest_degree()
     for slot in slots:
         plan = control.Plan(
             round=round_state.t,
@@ -80,6 +82,8 @@ def plans(
             audience=audience.of(slot.agents),
             expected=expected.of(slot.agents),
             disturbed=disturbed,
+            largest_degree=largest_degree,
+            packed=agents_per_process > 1,
         )
         slot.layout = layout
         yield slot, plan

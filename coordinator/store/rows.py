@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hushnet.coordinator.resolved import ResolvedScenario
+from hushnet.coordinator.resolved import OWN_METRIC, ResolvedScenario
 from hushnet.coordinator.store.metrics import Metrics, disagreement
 from hushnet.coordinator.world import RoundState
 from hushnet.protocol.arrays import Array, Arrays, to_records
@@ -18,6 +18,9 @@ class RowBuilder:
     def __init__(self, resolved: ResolvedScenario) -> None:
         self._adversary = adversary = resolved.adversary
         self._symmetric = not resolved.topology.directed
+        config = resolved.agent_config()
+        self._own_metrics = list(config.algorithm.metrics)
+        self._messages_per_publication = slots.count if (slots := config.slots()) else 1
         self._on_trigger = resolved.scenario.network.delivery == "on-trigger"
         self._metrics = (
             Metrics(adversary.spec, adversary.agents) if adversary.knows_functions else None
@@ -34,7 +37,8 @@ class RowBuilder:
                 alive[row] = state.active
         traffic = self._traffic(rounds, triggered)
         links = np.array([len(state.sent) for state in rounds])
-        uncompressed = message_size(np.array(8 * rounds[0].decisions.broadcast.shape[1]))
+        width = rounds[0].decisions.broadcast.shape[1] // self._messages_per_publication
+        uncompressed = message_size(np.array(8 * width))
         stale, mean_age, oldest = np.array([state.staleness or _UNDISTURBED for state in rounds]).T
         scheduled = np.array([len(state.scheduled.receivers) for state in rounds])
         messages = traffic["messages"].sum(axis=1, dtype=np.int64)
@@ -54,6 +58,9 @@ class RowBuilder:
             "stale_max_age": oldest,
             **driver,
         }
+        if self._own_metrics:
+            means = np.array([state.decisions.metrics for state in rounds]).mean(axis=1)
+            metrics |= zip(map(OWN_METRIC.format, self._own_metrics), means.T, strict=True)
         return {
             "x": x,
             "q": q,

@@ -174,7 +174,7 @@ def _manifest(resolved: ResolvedScenario, mode: str) -> dict[str, Any]:
         "checksum": checksum(resolved.scenario.seed),
         "plugins": fingerprints(plugin_classes(resolved.scenario)),
         "estimated_metrics": resolved.scenario.agents > EXACT_UP_TO,
-        "measures": dict(resolved.adversary.measures),
+        "measures": resolved.measures,
         "names": resolved.names,
         "positions": None if topology.positions is None else topology.positions.tolist(),
         "arrays": [],

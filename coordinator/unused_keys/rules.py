@@ -4,7 +4,6 @@ A key is idle if the run has the same decisions, traffic and metrics without it.
 this run happens not to reach, such as a cap above the traffic, still applies, and is not idle.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,19 +12,20 @@ import numpy as np
 from hushnet.coordinator.faults.injected import InjectedFault
 from hushnet.coordinator.graphs.graph import FixedTopology, Topology
 from hushnet.coordinator.unused_keys.plugin_reads import may_read
-from hushnet.protocol.config.algorithms import PrimalDualSettings, ThriftySettings
 from hushnet.protocol.config.faults import Cap, Crash, Cut, Delay, Fault, Loss, Partition
 from hushnet.protocol.config.files import FileGraph, SourceFile, TableProblem
 from hushnet.protocol.config.graphs import GeometricGraph, PaperGraph, RandomGraph
 from hushnet.protocol.config.problems import Regression
 from hushnet.protocol.config.scenario import Scenario
-from hushnet.protocol.config.sending import AutoTrigger, ClockTrigger, NeverTrigger
-from hushnet.protocol.plugins.interface import Algorithm, Codec, Trigger
-
-# Each item has some dotted keys, separated by spaces, and the reason why they are idle.
-Reasons = Iterator[tuple[str, str]]
-
-_NO_CONSTRAINTS = "the problem has no constraints"
+from hushnet.protocol.config.sending import (
+    AutoTrigger,
+    ClockTrigger,
+    DynamicTrigger,
+    NeverTrigger,
+    StochasticCodec,
+)
+from hushnet.protocol.plugins.base import plugin_classes
+from hushnet.protocol.plugins.interface import NO_CONSTRAINTS, Algorithm, IdleKeys, Trigger
 
 
 def idle_keys(
@@ -33,7 +33,7 @@ def idle_keys(
 ) -> dict[str, str]:
     """Each idle key and its reason, even if it is not set. `faults.0` means a whole fault."""
     rules = _Rules(scenario, topology, constraints)
-    sections = rules.problem, rules.graph, rules.files, rules.algorithm, rules.sending, rules.faults
+    sections = rules.problem, rules.algorithm, rules.graph, rules.files, rules.sending, rules.faults
     reasons = [found for section in (*sections, rules.seed) for found in section()]
     if simulated:
         reasons.append(("network.deadline network.patience", "the simulator never waits"))
@@ -58,15 +58,15 @@ class _Rules:
     topology: Topology
     constraints: int
 
-    def problem(self) -> Reasons:
+    def problem(self) -> IdleKeys:
         problem = self.scenario.problem
         if isinstance(problem, Regression):
             if not problem.drift:
                 yield "problem.period", "problem.drift is 0, so the target stands still"
             if not self.constraints:
-                yield "problem.slack problem.constraint_scale", _NO_CONSTRAINTS
+                yield "problem.slack problem.constraint_scale", NO_CONSTRAINTS
 
-    def graph(self) -> Reasons:
+    def graph(self) -> IdleKeys:
         scenario, graph = self.scenario, self.scenario.graph
         if scenario.agents == 1:
             keys = "epoch weights probability directed columns radius moving"
@@ -77,16 +77,14 @@ class _Rules:
             yield "graph.moving", "the run ends within the first epoch"
         if isinstance(graph, RandomGraph) and graph.probability in (0, 1):
             yield "graph.directed", f"the probability is {graph.probability:g}"
-        if isinstance(scenario.algorithm, ThriftySettings):
-            yield "graph.weights", "thrifty gives equal weight to every message of a round"
-        elif self._why_no_messages:
+        if self._why_no_messages:
             yield "graph.weights", self._why_no_messages
         elif self.topology.directed:
             yield "graph.weights", "a directed graph always gets balanced weights"
         elif self._has_one_weighting():
             yield "graph.weights", "on this graph, Metropolis and uniform weights are both 1/n"
 
-    def files(self) -> Reasons:
+    def files(self) -> IdleKeys:
         graph = self.scenario.graph
         for section, file in (("graph", graph), ("problem", self.scenario.problem)):
             if isinstance(file, SourceFile):
@@ -102,45 +100,31 @@ class _Rules:
             elif not any(isinstance(one, Loss) and one.measured for one in self.scenario.faults):
                 yield "graph.delivery", "only a loss with measured = true uses the ratios"
 
-    def algorithm(self) -> Reasons:
+    def algorithm(self) -> IdleKeys:
         algorithm, no_threshold = self.scenario.algorithm, self._why_no_threshold()
-        if isinstance(algorithm, PrimalDualSettings):
-            unused = _within("algorithm", " ".join(algorithm.unused_keys()))
-            yield unused, f"this {algorithm.schedule} schedule does not use it"
-            # In the other schedules the thresholds also set the steps.
-            if no_threshold and algorithm.schedule == "theorem2":
-                yield "algorithm.tau0 algorithm.theta3", no_threshold
-            if not algorithm.tau0:
-                yield "algorithm.theta3", "algorithm.tau0 is 0, so every threshold is 0"
-        elif isinstance(algorithm, Algorithm):
-            uncalled = "threshold" if no_threshold else ""
-            if not may_read(algorithm, "tau0", uncalled=uncalled):
-                yield (
-                    "algorithm.tau0",
-                    no_threshold or "the algorithm's own threshold does not use it",
-                )
+        yield from algorithm.idle_keys(constrained=self.constraints > 0, no_threshold=no_threshold)
+        if not may_read(algorithm, "tau0", uncalled="threshold" if no_threshold else ""):
+            yield "algorithm.tau0", no_threshold or "the algorithm's own threshold does not use it"
         if not self.constraints:
-            keys = ["constraint_delay"]
-            if isinstance(algorithm, PrimalDualSettings):
-                keys += ["theta2", "kappa"]
-            thrifty = isinstance(algorithm, ThriftySettings)
-            if thrifty:
-                keys.append("slater")
-            # Thrifty explores more widely if either feedback model is one-point.
-            if not (thrifty and algorithm.constraint_feedback == "one-point" != algorithm.feedback):
-                keys.append("constraint_feedback")
-            yield _within("algorithm", " ".join(keys)), _NO_CONSTRAINTS
+            yield "algorithm.constraint_delay", NO_CONSTRAINTS
+            # The constraints' feedback model may also decide how widely the algorithm probes.
+            without = algorithm.model_copy(update={"constraint_feedback": None})
+            if without.probe_schedule(2, 1.0) == algorithm.probe_schedule(2, 1.0):
+                yield "algorithm.constraint_feedback", NO_CONSTRAINTS
 
-    def sending(self) -> Reasons:
+    def sending(self) -> IdleKeys:
         scenario, trigger = self.scenario, self.scenario.trigger
         if self._always_triggers():
             yield "trigger.longest_silence", "every agent triggers in every round anyway"
         elif (trigger.longest_silence or 0) >= scenario.rounds:
             yield "trigger.longest_silence", "the run ends before any silence is that long"
         if trigger.longest_silence == 0 and not isinstance(trigger, Trigger):
-            yield "trigger.share trigger.bytes trigger.burst", str(self._why_no_threshold())
+            keys = _within("trigger", "share bytes burst theta memory")
+            yield keys, str(self._why_no_threshold())
+        elif isinstance(trigger, DynamicTrigger) and self._always_triggers():
+            yield "trigger.theta trigger.memory", "algorithm.tau0 is 0, so every threshold is 0"
         # Algorithm 1 mixes its own encoded publication, so the codec matters even without messages.
-        if self._never_publishes and isinstance(scenario.algorithm, ThriftySettings):
+        if self._never_publishes and scenario.algorithm.kind == "thrifty":
             yield "codec", self._why_no_messages
         if self._why_no_messages:
             yield "network.delivery", self._why_no_messages
@@ -151,7 +135,7 @@ class _Rules:
                 f"{cause}, so the rules differ only after a live fault or a real failure",
             )
 
-    def faults(self) -> Reasons:
+    def faults(self) -> IdleKeys:
         for number, fault in enumerate(self.scenario.faults):
             key = f"faults.{number}"
             if fault.start > self.scenario.rounds:
@@ -166,15 +150,17 @@ class _Rules:
             elif isinstance(fault, Loss) and fault.probability in (0, 1):
                 yield f"{key}.burst", f"the probability is {fault.probability:g}"
 
-    def seed(self) -> Reasons:
+    def seed(self) -> IdleKeys:
         scenario, graph = self.scenario, self.scenario.graph
-        parts = scenario.algorithm, scenario.trigger, scenario.codec
+        algorithm = scenario.algorithm
         if (
             isinstance(scenario.problem, TableProblem)
             and scenario.problem.start == "zero"
             and scenario.algorithm.feedback_models() == ("gradient", "gradient")
             and not isinstance(graph, PaperGraph | RandomGraph | GeometricGraph)
-            and not any(isinstance(part, Algorithm | Trigger | Codec) for part in parts)
+            and not plugin_classes(scenario)
+            and not may_read(algorithm, "shared_rng")
+            and not isinstance(algorithm.codec_for(scenario.codec), StochasticCodec)
             and not any(map(_is_random, scenario.faults))
         ):
             yield "seed", "nothing in this scenario is random"
@@ -220,17 +206,19 @@ class _Rules:
         trigger = self.scenario.trigger
         if trigger.longest_silence == 0:
             return "trigger.longest_silence is 0, so every agent triggers in every round"
-        if not isinstance(trigger, AutoTrigger):
+        if not isinstance(trigger, AutoTrigger | DynamicTrigger):
             return f"the {trigger.kind} trigger does not use the algorithm's threshold"
         return None
 
     def _always_triggers(self) -> bool:
-        algorithm, trigger = self.scenario.algorithm, self.scenario.trigger
-        if not isinstance(trigger, AutoTrigger):
+        algorithm = self.scenario.algorithm
+        trigger = algorithm.trigger_for(self.scenario.trigger)
+        if not isinstance(trigger, AutoTrigger | DynamicTrigger):
             return isinstance(trigger, ClockTrigger) and trigger.share == 1
-        if isinstance(algorithm, Algorithm):
-            return not algorithm.tau0 and type(algorithm).threshold is Algorithm.threshold
-        return isinstance(algorithm, PrimalDualSettings) and not algorithm.tau0
+        usual = algorithm.kind == "primal-dual" or (
+            type(algorithm).threshold is Algorithm.threshold and not may_read(algorithm, "Proposal")
+        )
+        return usual and not algorithm.tau0
 
     def _may_catch_up(self) -> bool:
         """Whether a link can come up after its sender has triggered, as catch-up needs."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from hushnet.agents.algorithms.primal_dual import PrimalDual
 from hushnet.experiments.execution.runner import TrialRunner
 from hushnet.experiments.execution.trial import Trial
 from hushnet.experiments.sample import BANDS, sample
@@ -14,7 +15,6 @@ from hushnet.experiments.statistics import Estimate, band, estimate
 from hushnet.experiments.tables import number, with_margin
 from hushnet.plotting.charts import Axis, Chart, Series, lines, panels
 from hushnet.protocol.arrays import Array
-from hushnet.protocol.config.algorithms import PrimalDualSettings
 from hushnet.protocol.config.scenario import Scenario
 from hushnet.results.text import Rows
 
@@ -37,7 +37,7 @@ class Exponents(NamedTuple):
 _TITLES = ("Static regret", "Dynamic regret", "Cumulative violation")
 
 
-def bounds(settings: PrimalDualSettings, path: float) -> Exponents:
+def bounds(settings: PrimalDual, path: float) -> Exponents:
     """The powers of T in (11) to (19), logarithms apart, if P_T grows as T to the power `path`."""
     if settings.schedule == "theorem2":
         step, dual = settings.theta1, settings.theta2
@@ -128,6 +128,6 @@ class Growth:
         return panels(charts, "Growth with T under each schedule", subtitle=BANDS, columns=3)
 
     def _fits(self, name: str) -> Iterator[tuple[str, Estimate, float]]:
-        limits = bounds(PrimalDualSettings(**SCHEDULES[name]), self.path.mean)
+        limits = bounds(PrimalDual(**SCHEDULES[name]), self.path.mean)
         for quantity, bound in limits._asdict().items():
             yield quantity, fit(self.horizons, self.curves[name][quantity]), bound

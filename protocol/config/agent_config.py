@@ -11,6 +11,7 @@ from hushnet.protocol.config.scenario import AnyAlgorithm, AnyCodec, AnyProblem,
 from hushnet.protocol.model.domains import Ball, Box, Domain, Simplex
 from hushnet.protocol.model.functions import LinearModel
 from hushnet.protocol.model.generation import GenerationModel
+from hushnet.protocol.model.neighbour_slots import NeighbourSlots
 from hushnet.protocol.model.sharing import Sharing
 
 
@@ -60,6 +61,12 @@ class AgentConfig(BaseModel):
     algorithm: AnyAlgorithm
     trigger: AnyTrigger
     codec: AnyCodec
+    # For an algorithm with `per_neighbour`, the key receiver·n + sender of every possible link.
+    possible_links: tuple[int, ...] = ()
+
+    def slots(self) -> NeighbourSlots | None:
+        wanted = self.algorithm.per_neighbour
+        return NeighbourSlots(self.population, self.possible_links) if wanted else None
 
 
 class Decisions(NamedTuple):
@@ -72,14 +79,17 @@ class Decisions(NamedTuple):
     # Its last publication, as a receiver decodes it, and the length of its encoding.
     broadcast: Array
     payload_size: Array
+    # One column for each of the algorithm's own metrics.
+    metrics: Array
 
 
-def decisions_dtype(spec: ProblemSpec, width: int) -> np.dtype[Any]:
+def decisions_dtype(config: AgentConfig, width: int) -> np.dtype[Any]:
     """One agent's Decisions as a record, for a publication of `width` numbers."""
     return np.dtype(
         [
-            ("x", "<f8", (spec.dimension,)),
-            ("q", "<f8", (spec.constraints,)),
+            ("x", "<f8", (config.spec.dimension,)),
+            ("q", "<f8", (config.spec.constraints,)),
+            ("metrics", "<f8", (len(config.algorithm.metrics),)),
             ("broadcast", "<f8", (width,)),
             ("payload_size", "<u4"),
             ("triggered", "?"),

@@ -15,11 +15,24 @@ from pydantic import (
 
 from hushnet.protocol.errors import InputError
 
+# hushnet's own code names these kinds. A plugin may take the name of any other built-in, so that a
+# user's "dgd" keeps working when hushnet gains its own.
+_RESERVED_KINDS = frozenset(
+    (
+        *("regression", "tracking", "table", "external", "primal-dual", "thrifty"),
+        *("auto", "budget", "clock", "never", "float64", "float32", "quantised"),
+    )
+)
+
 
 class Section(BaseModel):
     """A table of settings. Unknown keys are refused, and letter case does not matter."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def is_built_in(cls) -> bool:
+        return cls.__module__.startswith("hushnet.")
 
     @model_validator(mode="before")
     @classmethod
@@ -65,14 +78,27 @@ class Kinded(Section):
         if kind is None:
             return
         cls.kind = kind.lower()
-        if cls.kind in cls.kinds:
+        if cls.is_built_in():
+            # It may be loaded after a user's class has taken its name.
+            cls.kinds.setdefault(cls.kind, cls)
+            return
+        if cls.kind in _RESERVED_KINDS and cls.kind in cls.known_kinds():
+            raise ValueError(f"the kind {cls.kind!r} is built in; choose another name")
+        if cls.kind in cls.kinds and not cls.kinds[cls.kind].is_built_in():
             cls.kinds[cls.kind].check_replacement(cls)
         cls.kinds[cls.kind] = cls
 
     @classmethod
+    def known_kinds(cls) -> list[str]:
+        return list(cls.kinds)
+
+    @classmethod
+    def find(cls, kind: str) -> type[Any] | None:
+        return cls.kinds.get(kind)
+
+    @classmethod
     def check_replacement(cls, new: type[Any]) -> None:
-        """Called when a new class takes this one's kind."""
-        raise ValueError(f"the kind {cls.kind!r} is built in; choose another name")
+        """Called when a new class takes the kind of this one, which is also a user's."""
 
     @classmethod
     def choose(cls, given: Any) -> Self:
@@ -85,13 +111,14 @@ class Kinded(Section):
         rest = {key: value for key, value in given.items() if str(key).lower() != "kind"}
         kind = next((value for key, value in given.items() if key not in rest), cls.default_kind)
         if kind is None:
-            raise InputError(f"needs a kind: {', '.join(cls.kinds)}")
-        if str(kind).lower() not in cls.kinds:
+            raise InputError(f"needs a kind: {', '.join(cls.known_kinds())}")
+        found = cls.find(str(kind).lower())
+        if found is None:
             raise InputError(
-                f"unknown kind {kind!r}. {suggest(str(kind), cls.kinds)}"
+                f"unknown kind {kind!r}. {suggest(str(kind), cls.known_kinds())}"
                 + cls._hint_for_unknown_kind()
             )
-        chosen: Self = cls.kinds[str(kind).lower()].model_validate(rest)
+        chosen: Self = found.model_validate(rest)
         return chosen
 
     @classmethod

@@ -10,7 +10,6 @@ from typing import Annotated, Any, Literal, Self
 import webencodings
 from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError
 
-from hushnet.protocol.config.algorithms import AlgorithmSettings, PrimalDualSettings
 from hushnet.protocol.config.base import Section, explain
 from hushnet.protocol.config.faults import Fault
 from hushnet.protocol.config.graphs import GraphSettings, PaperGraph
@@ -19,11 +18,11 @@ from hushnet.protocol.config.sending import (
     AutoCodec,
     AutoTrigger,
     CodecSettings,
-    Float64Codec,
     TriggerSettings,
 )
 from hushnet.protocol.errors import InputError
 from hushnet.protocol.paths import from_home
+from hushnet.protocol.plugins.interface import Algorithm
 
 # Messages have 16 bits for an agent's number, and 32 bits for a round.
 MAX_AGENTS = 60_000
@@ -33,9 +32,7 @@ MAX_FILE_BYTES = 10_000_000
 
 AnyProblem = Annotated[SerializeAsAny[ProblemSettings], BeforeValidator(ProblemSettings.choose)]
 AnyGraph = Annotated[SerializeAsAny[GraphSettings], BeforeValidator(GraphSettings.choose)]
-AnyAlgorithm = Annotated[
-    SerializeAsAny[AlgorithmSettings], BeforeValidator(AlgorithmSettings.choose)
-]
+AnyAlgorithm = Annotated[SerializeAsAny[Algorithm], BeforeValidator(Algorithm.choose)]
 AnyTrigger = Annotated[SerializeAsAny[TriggerSettings], BeforeValidator(TriggerSettings.choose)]
 AnyCodec = Annotated[SerializeAsAny[CodecSettings], BeforeValidator(CodecSettings.choose)]
 AnyFault = Annotated[SerializeAsAny[Fault], BeforeValidator(Fault.choose)]
@@ -61,7 +58,7 @@ class Scenario(Section):
     rounds: Annotated[int, Field(ge=1, le=MAX_ROUNDS)] = 1000
     problem: AnyProblem = Field(default_factory=Regression)
     graph: AnyGraph = Field(default_factory=PaperGraph)
-    algorithm: AnyAlgorithm = Field(default_factory=PrimalDualSettings)
+    algorithm: AnyAlgorithm = Field(default_factory=lambda: Algorithm.choose({}))
     trigger: AnyTrigger = Field(default_factory=AutoTrigger)
     codec: AnyCodec = Field(default_factory=AutoCodec)
     network: NetworkSettings = Field(default_factory=NetworkSettings)
@@ -91,16 +88,6 @@ class Scenario(Section):
         return all(
             part.model_fields_set == type(part).model_fields.keys() for part in (self, self.network)
         )
-
-    def unmet_conditions(self) -> list[str]:
-        """The conditions of the algorithm's guarantee that this scenario breaks."""
-        unmet = self.algorithm.unmet_conditions()
-        if isinstance(self.algorithm, PrimalDualSettings):
-            if not isinstance(self.trigger, AutoTrigger):
-                unmet.append("the theorems need Algorithm 1's own trigger")
-            if not isinstance(self.codec, AutoCodec | Float64Codec):
-                unmet.append("the theorems need exact messages")
-        return unmet
 
 
 def _dotted(table: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:

@@ -4,9 +4,9 @@ An agent process keeps the copies of its own agents. The coordinator keeps those
 simulator mixes the coordinator's copies, and an agent that rejoins receives its part of them.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -27,6 +27,22 @@ class Links(NamedTuple):
     weights: Array
     # Receiver i's links are starts[i]:starts[i + 1].
     starts: Array
+
+
+class LinkSchedule(Protocol):
+    """What k agents are told of a round's links, beside those into them."""
+
+    def messages_sent(self) -> Array:
+        """How many messages each agent sent."""
+
+    def out_degrees(self) -> tuple[Array, Array]:
+        """Each agent's out-degree, and that of the sender of each link into these agents.
+
+        On a network of its own, a sender would scale its message by its degree.
+        """
+
+    def largest_degree(self) -> int:
+        """The most links into any agent. Arrays padded to it have one shape in any batch."""
 
 
 class Copies:
@@ -60,12 +76,12 @@ class Copies:
         self._latest[senders] = self._append(rounds, values)
 
     def deliver(
-        self, t: int, links: Links, arrived: Array, delays: Array | None, sent: Callable[[], Array]
+        self, t: int, links: Links, arrived: Array, delays: Array | None, schedule: LinkSchedule
     ) -> "NeighbourValues":
         """Deliver round t's messages. A message with a delay waits that many rounds."""
         offered = self._latest.take(links.senders)
         if not self._old_copies:
-            return NeighbourValues(t, links, arrived, sent, offered, self)
+            return NeighbourValues(t, links, arrived, schedule, offered, self)
         if delays is not None:
             for delay in (1 + np.bincount(delays * arrived)[1:].nonzero()[0]).tolist():
                 chosen = arrived & (delays == delay)
@@ -84,7 +100,7 @@ class Copies:
         offered *= arrived
         rows = np.maximum(offered, self._held.values.take(slots), out=offered)
         self._held.values[slots] = rows
-        return NeighbourValues(t, links, fresh, sent, rows, self)
+        return NeighbourValues(t, links, fresh, schedule, rows, self)
 
     def export(self, receivers: range) -> list[Any]:
         """Some receivers' copies, held or still delayed, in the form that `load` takes."""
@@ -161,7 +177,7 @@ class Copies:
         self.pool[first_new:, -1] = 1.0
 
 
-@dataclass(slots=True)
+@dataclass
 class NeighbourValues:
     """What k agents know of their neighbours in one round. Arrays have one entry for each link."""
 
@@ -169,27 +185,23 @@ class NeighbourValues:
     links: Links
     # Whether the link's copy arrived in this round.
     fresh: Array
-    # How many messages each of the k agents sent in this round.
-    messages_sent: Callable[[], Array]
+    schedule: LinkSchedule
     _rows: Array
     _copies: Copies
 
-    def mix(self, own: Array, weights: Array | None = None) -> Array:
-        """Σ_j W_ij·copy_j. If a neighbour has no copy yet, its weight goes to `own`."""
-        sums, used = self.weighted_sums(self.links.weights if weights is None else weights)
-        mixed: Array = (1.0 - used) * own
-        mixed += sums
-        return mixed
+    @cached_property
+    def out_degrees(self) -> tuple[Array, Array]:
+        return self.schedule.out_degrees()
 
     def weighted_sums(self, weights: Array) -> tuple[Array, Array]:
         """Over the links that have a copy: Σ weight·copy, (k, width), and Σ weight, (k, 1)."""
         sums = self._copies.weighted_sums(weights, self._rows, self.links.starts)
         return sums[:, :-1], sums[:, -1:]
 
-    def published(self) -> Array:
+    def published(self, links: slice = slice(None)) -> Array:
         """The round in which each copy was published, or 0 if there is none."""
-        return self._copies.rounds.take(self._rows)
+        return self._copies.rounds.take(self._rows[links])
 
-    def values(self) -> Array:
+    def values(self, links: slice = slice(None)) -> Array:
         """Each link's copy, or zeros if there is none."""
-        return self._copies.pool[self._rows, :-1]
+        return self._copies.pool[self._rows[links], :-1]

@@ -28,11 +28,11 @@ class Plugin(Section):
     plugin_file: ClassVar[PluginFile | None] = None
 
     def __init_subclass__(cls, **options: Any) -> None:
-        cls.plugin_file = None if Plugin in cls.__bases__ else LOADING.get()
+        cls.plugin_file = None if cls.is_built_in() else LOADING.get()
         super().__init_subclass__(**options)
         if cls.plugin_file:
             cls.plugin_file.classes.append(cls)
-        if "kind" in options:
+        if "kind" in options and not cls.is_built_in():
             # The source may be edited later, so the digests are taken now.
             _class_digests(cls)
 
@@ -49,12 +49,13 @@ class Plugin(Section):
             )
 
     def model_post_init(self, context: Any) -> None:
-        _refuse_misspelt_names(type(self))
+        if not self.is_built_in():
+            _refuse_misspelt_names(type(self))
 
 
 def plugin_classes(sections: Iterable[tuple[str, object]]) -> list[type[Plugin]]:
-    """The plugin classes in a scenario."""
-    return [type(section) for _, section in sections if isinstance(section, Plugin)]
+    """The users' classes in a scenario."""
+    return _users_only(type(section) for _, section in sections)
 
 
 def fingerprints(classes: Iterable[type[Plugin]]) -> Fingerprints:
@@ -63,9 +64,7 @@ def fingerprints(classes: Iterable[type[Plugin]]) -> Fingerprints:
 
 def loaded_fingerprints() -> Fingerprints:
     parts = Kinded.__subclasses__()
-    return fingerprints(
-        one for part in parts for one in part.kinds.values() if issubclass(one, Plugin)
-    )
+    return fingerprints(_users_only(one for part in parts for one in part.kinds.values()))
 
 
 def compare_fingerprints(wanted: Mapping[str, Mapping[str, str]], found: Fingerprints) -> str:
@@ -93,6 +92,10 @@ def files_to_load(classes: Iterable[type[Plugin]]) -> list[PluginFile]:
     return files
 
 
+def _users_only(classes: Iterable[type]) -> list[type[Plugin]]:
+    return [one for one in classes if issubclass(one, Plugin) and not one.is_built_in()]
+
+
 def _origin(cls: type[Plugin]) -> str:
     """The file that defines the class, or else its module's name."""
     return getattr(sys.modules.get(cls.__module__), "__file__", None) or cls.__module__
@@ -103,7 +106,8 @@ def _base(cls: type[Plugin]) -> type[Plugin]:
 
 
 def _users_classes(cls: type[Plugin]) -> list[type]:
-    return [one for one in cls.__mro__ if one not in _base(cls).__mro__]
+    others = (one for one in cls.__mro__ if one not in _base(cls).__mro__)
+    return [one for one in others if not one.__module__.startswith("hushnet.")]
 
 
 def _methods(cls: type[Plugin]) -> dict[str, Callable[..., Any]]:
@@ -151,9 +155,10 @@ def _refuse_misspelt_names(cls: type[Plugin]) -> None:
     used = {name for one in nearby if inspect.isfunction(one) for name in _names_in(one.__code__)}
     written = {name for one in _users_classes(cls) for name in vars(one)}
     unset = [name for name in vars(base) if name[0] != "_" and name not in written]
+    inherited = next(one for one in cls.__mro__ if issubclass(one, Plugin) and one.is_built_in())
     candidates = {*methods, *cls.__class_vars__, *cls.model_fields} - {
-        *dir(base),
-        *base.model_fields,
+        *dir(inherited),
+        *inherited.model_fields,
     }
     for name in sorted(candidates - used):
         close = difflib.get_close_matches(name.lower(), unset, n=1, cutoff=0.8)

@@ -1,25 +1,59 @@
-"""The classes that users extend, with plain NumPy for one agent. docs/extending.md has examples.
+"""The classes that users extend with their own algorithm, trigger or codec.
 
 Annotated attributes are parameters, which a scenario, `--set` and `sweep` can change.
+docs/extending.md has examples.
 """
 
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Literal
 
 from numpy.typing import ArrayLike
 
 from hushnet.protocol.arrays import Array
 from hushnet.protocol.config.algorithms import AlgorithmSettings, Threshold
+from hushnet.protocol.config.ranges import Ranges
 from hushnet.protocol.config.sending import CodecSettings, TriggerSettings
 from hushnet.protocol.errors import InputError
 from hushnet.protocol.plugins.base import Plugin
 from hushnet.protocol.plugins.contexts import AgentState, RoundContext, StepContext
 
+Assumption = Literal[
+    "doubly stochastic weights",
+    "an undirected graph",
+    "a fixed graph",
+    "reliable links",
+    "its own trigger",
+    "exact messages",
+    "an unbiased codec",
+    "exact gradients",
+    "no constraints",
+    "a single agent",
+]
+# Each item has some dotted keys, separated by spaces, and the reason why they have no effect.
+IdleKeys = Iterator[tuple[str, str]]
+NO_CONSTRAINTS = "the problem has no constraints"
+
 
 class Algorithm(Plugin, AlgorithmSettings):
     """`me` holds the decision `x`, the duals `q`, and whatever else is set on it.
 
-    Both methods return what the agent would publish: one array, or a tuple of arrays.
+    `start` and `step` return what the agent would publish: an array, or a tuple or dict of arrays.
     """
+
+    # If true, a call steps k agents, and every array has a leading axis of length k.
+    vectorised: ClassVar[bool] = False
+    # If true, a publication has a second axis, with a message for each of `me.neighbours`.
+    per_neighbour: ClassVar[bool] = False
+    # If false, the algorithm uses only the messages of the current round.
+    reads_old_copies: ClassVar[bool] = True
+    # The label of each attribute of `me` whose mean over the agents is stored for every round.
+    metrics: ClassVar[Mapping[str, str]] = {}
+    # If true, each agent has a decision of its own, and they share constraints.
+    shared: ClassVar[bool] = False
+    citation: ClassVar[str] = ""
+    # The summary says which of these a run broke.
+    assumptions: ClassVar[Sequence[Assumption]] = ()
+    ranges: ClassVar[Ranges] = {}
 
     tau0: Threshold = 0.0
 
@@ -33,6 +67,26 @@ class Algorithm(Plugin, AlgorithmSettings):
         """How far the publication must have moved for the default trigger to fire in round t."""
         return self.tau0 / t
 
+    def probe_schedule(self, t: int, radius: float) -> tuple[float, float]:
+        """ξ_t, the share by which X is shrunk, and δ_t, the distance at which it is probed."""
+        return 1 / (t + 1), radius / (t + 1)
+
+    def trigger_for(self, chosen: TriggerSettings) -> TriggerSettings:
+        """The scenario's trigger, with `auto` replaced if the algorithm has its own."""
+        return chosen
+
+    def codec_for(self, chosen: CodecSettings) -> CodecSettings:
+        """The scenario's codec, with `auto` replaced if the algorithm has its own."""
+        return chosen
+
+    def unmet_conditions(self) -> list[str]:
+        """The conditions of the algorithm's guarantee that its own settings break."""
+        return []
+
+    def idle_keys(self, *, constrained: bool, no_threshold: str | None) -> IdleKeys:
+        """The keys that have no effect. `no_threshold` says why `threshold` will not be used."""
+        return iter(())
+
 
 class Trigger(Plugin, TriggerSettings):
     def start(self, me: AgentState) -> None:
@@ -44,7 +98,10 @@ class Trigger(Plugin, TriggerSettings):
 
 
 class Codec(Plugin, CodecSettings):
-    """Both methods depend on their arguments alone."""
+    """Both methods depend on their arguments alone.
+
+    For random numbers, give `encode` the parameter `rng`. It receives a NumPy generator.
+    """
 
     def encode(self, value: Array) -> bytes:
         raise InputError(f"the codec {self.kind!r} needs an encode(value) method")

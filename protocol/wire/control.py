@@ -11,16 +11,21 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from hushnet.protocol.errors import WireError
 
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 512 * 2**20
 
 # One link into one of the process's agents: whether a message crosses it now, and how late.
 LINK = np.dtype(
-    [("key", "<i8"), ("sender", "<i8"), ("weight", "<f8"), ("delay", "<i4"), ("arrived", "?")],
+    [
+        *(("key", "<i8"), ("sender", "<i8"), ("weight", "<f8"), ("delay", "<i4")),
+        *(("sender_degree", "<u2"), ("arrived", "?")),
+    ],
     align=True,
 )
 # One of the process's agents: when it last triggered, how much it sends, and whether it runs.
-ROLE = np.dtype([("published", "<i4"), ("messages", "<i4"), ("active", "?")], align=True)
+ROLE = np.dtype(
+    [("published", "<i4"), ("messages", "<i4"), ("out_degree", "<u2"), ("active", "?")], align=True
+)
 
 Count = Annotated[int, Field(ge=0, lt=2**62)]
 Label = Annotated[str, Field(max_length=255)]
@@ -105,6 +110,9 @@ class Plan(Message):
     expected: bytes
     # Whether any message is delayed, or any agent is down.
     disturbed: bool
+    # Whether a process may hold several agents.
+    packed: bool
+    largest_degree: int
 
 
 class Poll(Message):

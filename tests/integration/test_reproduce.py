@@ -3,13 +3,13 @@ import pandas as pd
 import pytest
 
 import hushnet
+from hushnet.agents.algorithms.primal_dual import PrimalDual
 from hushnet.cli.main import main
 from hushnet.experiments import findings
 from hushnet.experiments.claims import FAILS, HOLDS, UNDECIDED, judge, verdict
 from hushnet.experiments.execution.trial import Outcome, regret_horizons
 from hushnet.experiments.growth import SCHEDULES, bounds, fit
 from hushnet.experiments.sample import Sample
-from hushnet.protocol.config.algorithms import PrimalDualSettings
 
 AGENTS, ROUNDS, SEEDS = 8, 25, 2
 
@@ -121,7 +121,7 @@ def test_noise_or_a_single_seed_decides_nothing():
     ],
 )
 def test_the_bounds_have_the_papers_exponents(settings, expected):
-    assert bounds(PrimalDualSettings(**settings), 0.3) == pytest.approx(expected)
+    assert bounds(PrimalDual(**settings), 0.3) == pytest.approx(expected)
 
 
 def test_the_fit_finds_the_late_power_and_refuses_a_negative_curve():

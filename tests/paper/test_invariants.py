@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hushnet
-from hushnet.agents.algorithm import StepInputs
 from hushnet.agents.parts.estimators import Estimator
 from hushnet.agents.parts.oracle import Oracle
+from hushnet.agents.state import StepInputs
 from hushnet.coordinator.resolved import ResolvedScenario
 from hushnet.protocol.model.streams import Directions
 

@@ -3,14 +3,13 @@ import math
 import pytest
 
 import hushnet
-from hushnet.agents.algorithms.schedules import Schedule
-from hushnet.protocol.config.algorithms import PrimalDualSettings
+from hushnet.agents.algorithms.primal_dual import PrimalDual
 
 LAST_ROUND = 10**8
 
 
 def schedule(**settings):
-    return Schedule(PrimalDualSettings(**settings), radius=5.0)
+    return PrimalDual(**settings).sequences
 
 
 @pytest.mark.parametrize(
@@ -65,8 +64,10 @@ def schedule(**settings):
 )
 def test_values_worked_out_from_the_paper(settings, t, alpha, beta, gamma, tau):
     found = schedule(**settings)
-    assert found.at(t) == pytest.approx((alpha, beta, gamma, 1 / (t + 1), tau), rel=1e-8, abs=0)
-    assert found.delta(t) == pytest.approx(5 / (t + 1))
+    xi, delta = PrimalDual(**settings).probe_schedule(t, 5.0)
+    expected = alpha, beta, gamma, 1 / (t + 1), tau
+    assert (*found.at(t), xi, found.tau(t)) == pytest.approx(expected, rel=1e-8, abs=0)
+    assert delta == pytest.approx(5 / (t + 1))
 
 
 WITH_PSI = [
@@ -99,8 +100,8 @@ def test_psi_is_the_sum_of_the_thresholds(settings):
 )
 def test_the_longest_run_stays_finite(settings):
     found = schedule(**settings)
-    assert all(0 <= value < math.inf for value in found.at(LAST_ROUND))
-    assert found.delta(LAST_ROUND) > 0
+    assert all(0 <= value < math.inf for value in (*found.at(LAST_ROUND), found.tau(LAST_ROUND)))
+    assert min(PrimalDual(**settings).probe_schedule(LAST_ROUND, 5.0)) > 0
 
 
 @pytest.mark.parametrize(

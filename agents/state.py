@@ -1,13 +1,13 @@
-"""What an algorithm is given, and what it must provide. Everything works on k agents at once."""
+"""What k agents hold between rounds, and what a round gives them."""
 
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import TypeAlias
 
 from hushnet.agents.parts.oracle import Oracle
 from hushnet.protocol.arrays import Array, Arrays
 from hushnet.protocol.model.copies import NeighbourValues
 
-# Named arrays with a leading agent axis. They include the fields of `Decisions`. A step returns new
+# Named arrays with a leading agent axis. They include the fields of `Decisions`. A round makes new
 # arrays and never writes into the old ones.
 State: TypeAlias = Arrays
 
@@ -21,11 +21,3 @@ class StepInputs:
     direction: Array
     # Which agents are running, or None if all are. Results for stopped agents are discarded.
     active: Array | None
-
-
-class BatchAlgorithm(Protocol):
-    def start(self, x: Array) -> State:
-        """Round 1's state, given a point of X for each agent."""
-
-    def step(self, state: State, now: StepInputs) -> State:
-        """Round t + 1's state."""

@@ -1,0 +1,1 @@
+"""Gives an algorithm its `me` and `now`, and checks and publishes what it returns."""
