@@ -15,6 +15,7 @@ from hushnet.protocol.config.agent_config import AgentConfig, Decisions
 from hushnet.protocol.errors import RunError
 from hushnet.protocol.model.copies import NeighbourValues
 from hushnet.protocol.model.functions import Family
+from hushnet.protocol.model.noise import MeasurementNoise
 from hushnet.protocol.model.streams import Directions
 from hushnet.protocol.plugins.checking import agent_error
 from hushnet.protocol.plugins.families import build_family
@@ -25,14 +26,15 @@ class Batch:
         spec = config.spec
         self.agents = agents
         self.broadcaster = Broadcaster(config, agents)
-        self._stepper = Stepper(config, agents, self.broadcaster)
+        domain = spec.decision_set().of_agents(slice(agents.start, agents.stop))
+        self._stepper = Stepper(config, agents, domain, self.broadcaster)
         self.slots = self._stepper.slots
         self._family = family or build_family(spec)
         self._feedback = config.algorithm.allowed_feedback()
         self._directions = Directions(config.seed, config.population, spec.dimension, agents)
-        x = spec.decision_set().draw(config.seed, agents, spec.dimension)
+        self._noise = MeasurementNoise.of(spec.measurement_noise, config.seed, agents)
         try:
-            self.state = self._stepper.start(x if spec.start == "uniform" else np.zeros_like(x))
+            self.state = self._stepper.start(spec.starting_points(domain, config.seed, agents))
         except CodecError as error:
             raise agent_error(error.cause, agents[error.row], 1) from None
         self._require_decodable(self.state, 1)
@@ -48,7 +50,7 @@ class Batch:
         if active is not None and not active.any():
             self.state = {**before, "triggered": active}
             return
-        oracle = Oracle(self._family, functions, self._feedback)
+        oracle = Oracle(self._family, functions, self._feedback, self._noise and self._noise.at(t))
         now = StepInputs(t, oracle, neighbours, self._directions.at(t), active)
         try:
             after = self._stepper.step(before, now)

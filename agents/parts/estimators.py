@@ -1,22 +1,36 @@
 """Subgradient estimators (Section III-A), with the feedback model and delay as settings."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from hushnet.agents.state import State, StepInputs
 from hushnet.protocol.arrays import Array
 from hushnet.protocol.config.agent_config import AgentConfig
+from hushnet.protocol.model.domains import Domain
 from hushnet.protocol.plugins.contexts import Estimates
 
 
-class _Probes(NamedTuple):
+class Probes(NamedTuple):
     x: Array
     # The two points of two-point feedback, and (p/δ)·u.
     points: Array
     scaled: Array
     symmetric: bool
+
+    @classmethod
+    def about(
+        cls, x: Array, u: Array, domain: Domain, delta: float, shrink: float | None, symmetric: bool
+    ) -> Self:
+        """Points of X. Without `shrink`, x must be far enough from the edge already."""
+        step = delta * u
+        if shrink is None:
+            ends: tuple[Array, ...] = (x - step if symmetric else x), x + step
+        else:
+            ends = tuple(domain.probe(x, np.array((-step * symmetric, step)), shrink))
+        points = np.concatenate(ends, axis=1).reshape(len(x), 2, -1)
+        return cls(x, points, domain.slopes(u, delta), symmetric)
 
     def measure(self, query: Callable[[Array], Array], model: str) -> tuple[Array, Array]:
         """Estimates of a function's value at x, and of its change from there to x + δu."""
@@ -58,20 +72,14 @@ class Estimator:
         self,
         state: State,
         now: StepInputs,
-        x: Array,
-        delta: float,
+        probes: Probes,
         *,
         clip: bool = True,
-        symmetric: bool = False,
     ) -> tuple[Estimates, State]:
         """Return the estimates at x, and the state that queues the delayed estimates.
 
         Without `clip`, the estimates are of g itself.
         """
-        u = now.direction
-        ends = (x - delta * u if symmetric else x), x + delta * u
-        points = np.concatenate(ends, axis=1).reshape(len(x), 2, -1)
-        probes = _Probes(x, points, (x.shape[1] / delta) * u, symmetric)
         estimates = Estimates(self._loss(now, probes), *self._constraints(now, probes, clip))
         if not self.delays:
             return estimates, {}
@@ -82,14 +90,14 @@ class Estimator:
         due = {name: state[name][:, 0].copy() for name in self.delays}
         return estimates._replace(**due), waiting
 
-    def _loss(self, now: StepInputs, probes: _Probes) -> Array:
+    def _loss(self, now: StepInputs, probes: Probes) -> Array:
         if self._loss_model == "gradient":
             return now.oracle.loss_gradient(probes.x)
         _, change = probes.measure(now.oracle.loss, self._loss_model)
         gradient: Array = change[:, None] * probes.scaled
         return gradient
 
-    def _constraints(self, now: StepInputs, probes: _Probes, clip: bool) -> tuple[Array, Array]:
+    def _constraints(self, now: StepInputs, probes: Probes, clip: bool) -> tuple[Array, Array]:
         def query(points: Array) -> Array:
             values = now.oracle.constraints(points)
             return np.maximum(values, 0.0) if clip else values

@@ -1,5 +1,6 @@
 """Runs an algorithm that is written for one agent as a vectorised one."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -89,9 +90,8 @@ class _SharedQueries:
         batch, inputs = self.batch, self.batch.inputs
         oracle, direction = inputs.oracle.of_rows(rows), inputs.direction[rows]
         state = {name: batch.state[name][rows] for name in ("x", *self.queues)}
-        return Step(
-            batch.setup, state, StepInputs(batch.t, oracle, inputs.neighbours, direction, None)
-        )
+        setup = replace(batch.setup, domain=batch.domain.of_agents(rows))
+        return Step(setup, state, StepInputs(batch.t, oracle, inputs.neighbours, direction, None))
 
 
 class AgentStep(Step):
@@ -101,7 +101,11 @@ class AgentStep(Step):
         batch = shared.batch
         self.setup, self.state, self.inputs = batch.setup, batch.state, batch.inputs
         self.t, self.agents, self.agent = batch.t, batch.agents, batch.setup.agents[row]
-        self.domain, self.radius, self.delta = batch.domain, batch.radius, batch.delta
+        self.domain, self.radius, self.delta = (
+            batch.domain.of_agents(row),
+            batch.radius,
+            batch.delta,
+        )
         self.direction = batch.direction[row]
         self._shrink, self._sums = batch._shrink, batch._sums
         self._shared, self._rows, self._leading = shared, row, ()

@@ -1,13 +1,13 @@
 """The `now` of a vectorised algorithm."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushnet.agents.parts.estimators import Estimator
+from hushnet.agents.parts.estimators import Estimator, Probes
 from hushnet.agents.state import State, StepInputs
 from hushnet.agents.stepping.batch_generator import BatchGenerator
 from hushnet.agents.stepping.layout import Layout, shaped
@@ -42,9 +42,9 @@ class Step(StepContext):
         self.setup, self.state, self.inputs = setup, state, inputs
         self.t, self.agents, self.agent = inputs.t, setup.config.population, setup.ids
         self.domain, self.radius = setup.domain, setup.domain.radius
-        self.direction = inputs.direction.copy()
+        self.direction = self.domain.directions(inputs.direction).copy()
         schedule = setup.config.algorithm.probe_schedule
-        self.delta = schedule(self.t, self.radius)[1]
+        self._probe_shrink, self.delta = schedule(self.t, self.radius)
         self._shrink = schedule(self.t + 1, self.radius)[0]
         self._leading = setup.ids.shape
         self._sums: dict[tuple[str, bool], tuple[Array, Array]] = {}
@@ -60,11 +60,13 @@ class Step(StepContext):
         symmetric: bool = False,
     ) -> Estimates:
         x = self.state["x"] if at is None else self._points(at)
-        inputs = self.inputs
-        if direction is not None:
-            inputs = replace(inputs, direction=self._points(direction))
+        domain, inputs = self.domain, self.inputs
+        u = domain.directions(inputs.direction if direction is None else self._points(direction))
+        # On the paper's sets, the decision is probed as it stands, exactly as in the paper.
+        shrink = None if at is None and domain.about_origin else self._probe_shrink
+        probes = Probes.about(x, u, domain, self.delta, shrink, symmetric)
         estimates, self.queues = self.setup.estimator.estimate(
-            self.state, inputs, x, self.delta, clip=clip, symmetric=symmetric
+            self.state, inputs, probes, clip=clip
         )
         return estimates
 

@@ -14,6 +14,7 @@ from hushnet.agents.stepping.step import Setup, Step
 from hushnet.protocol.arrays import Array, all_finite
 from hushnet.protocol.config.agent_config import AgentConfig
 from hushnet.protocol.errors import RunError
+from hushnet.protocol.model.domains import Domain
 from hushnet.protocol.plugins.checking import users_code
 from hushnet.protocol.plugins.contexts import AgentState, Proposal
 
@@ -22,11 +23,13 @@ _GIVEN = frozenset(("x", "q", "agent", "spec"))
 
 
 class Stepper:
-    def __init__(self, config: AgentConfig, agents: range, broadcaster: Broadcaster) -> None:
+    def __init__(
+        self, config: AgentConfig, agents: range, domain: Domain, broadcaster: Broadcaster
+    ) -> None:
         self._config, self._agents, self._broadcaster = config, agents, broadcaster
         self._algorithm = algorithm = config.algorithm
         self._rule = algorithm if algorithm.vectorised else OneAgentAtATime(algorithm)
-        self._domain = config.spec.decision_set().of_agents(agents)
+        self._domain = domain
         self._ids = np.array(agents)
         self._ids.flags.writeable = False
         self.slots = config.slots()
@@ -135,7 +138,7 @@ class Stepper:
         findings.append(
             (
                 outside,
-                f"its decision is outside the {self._config.spec.domain}. "
+                f"its decision is outside the {domain.name}. "
                 "Use me.x = now.project(...), or make the set larger",
             )
         )

@@ -13,6 +13,7 @@ from hushnet.protocol.model.functions import LinearModel
 from hushnet.protocol.model.generation import GenerationModel
 from hushnet.protocol.model.neighbour_slots import NeighbourSlots
 from hushnet.protocol.model.sharing import Sharing
+from hushnet.protocol.plugins.own_domain import own_domain
 
 
 class ProblemSpec(BaseModel):
@@ -44,12 +45,21 @@ class ProblemSpec(BaseModel):
         return self.measurement_noise > 0 or isinstance(self.own, External)
 
     def decision_set(self) -> Domain:
+        if (own := own_domain(self.own)) is not None:
+            return own
         if self.domain == "simplex":
             return Simplex(self.dimension)
         if self.domain == "ball":
             return Ball(0.0 if self.centre is None else self.centre, self.radius, self.dimension)
         lower = -self.radius if self.lower is None else self.lower
         return Box(lower, self.radius if self.upper is None else self.upper, self.dimension)
+
+    def starting_points(self, domain: Domain, seed: int, agents: range) -> Array:
+        """`domain` is these agents' set. "zero" is its nearest point to the origin."""
+        if self.start == "uniform":
+            return domain.draw(seed, agents, self.dimension)
+        point = 0.0 if self.start == "zero" else self.start
+        return domain.nearest(np.full((len(agents), self.dimension), point))
 
 
 class AgentConfig(BaseModel):

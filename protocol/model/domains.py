@@ -23,6 +23,7 @@ ROUNDING = 1e-6
 class Domain(ABC):
     """A step of ξ·radius along one of its `directions`, from a point of (1 − ξ)·X, stays in X."""
 
+    name = "decision set"
     dimension: int
     # The inner point towards which X shrinks. It broadcasts against points.
     centre: Array
@@ -33,6 +34,8 @@ class Domain(ABC):
     plane_dimension: int
     # Each coordinate's width, as a share of the largest. Only a box has unequal widths.
     stretch: Array | float = 1.0
+    # Whether this is a cube or a ball about the origin, as in the paper.
+    about_origin = False
 
     @abstractmethod
     def nearest(self, points: Array) -> Array:
@@ -42,7 +45,7 @@ class Domain(ABC):
     def draw(self, seed: int, agents: range, dimension: int) -> Array:
         """One random point of X for each agent."""
 
-    def of_agents(self, agents: range) -> Self:
+    def of_agents(self, rows: slice | int) -> Self:
         """The sets of these agents, if each agent has its own."""
         return self
 
@@ -62,9 +65,6 @@ class Domain(ABC):
         distances = np.abs(self.nearest(points) - points).max(axis=-1)
         return np.asarray(distances > ROUNDING * self.outer_radius)
 
-    def sizes(self, points: Array) -> Array:
-        return self.radius + lengths(self.nearest(points) - points)
-
     def directions(self, units: Array) -> Array:
         """Directions to probe in, from unit vectors that are uniform on the sphere."""
         return units
@@ -74,13 +74,18 @@ class Domain(ABC):
         return (self.plane_dimension / delta) * directions
 
     def probe(self, points: Array, offsets: Array, shrink: float) -> Array:
-        """Points + offsets. A point outside (1 − shrink)·X is moved there first, to make room."""
+        """Points + offsets. A point outside (1 − shrink)·X is moved there first, to make room.
+
+        Each of k points has s offsets: (k, p) and (s, k, p) to (s, k, p).
+        """
         # Rounding alone can carry the sum over an edge, where a function may be undefined.
         return self.nearest(self.project(points, shrink) + offsets)
 
 
 class Box(Domain):
     """Each bound is one number, one for each coordinate, or a row of these for each agent."""
+
+    name = "box"
 
     def __init__(self, lower: ArrayLike, upper: ArrayLike, dimension: int) -> None:
         self.dimension = dimension
@@ -91,15 +96,18 @@ class Box(Domain):
         self.plane_dimension = int(np.count_nonzero(half_widths, axis=-1).max())
         self._is_cube = bool((half_widths == self.radius).all())
         self.stretch = self._half_widths / self.radius
+        self.about_origin = self._is_cube and not self.centre.any()
 
     def _bound(self, lower: Array, upper: Array) -> None:
         self.lower, self.upper = lower, upper
         self.centre, self._half_widths = (lower + upper) / 2, (upper - lower) / 2
+        margin = ROUNDING * (self._half_widths + ROUNDING * np.abs(self.centre))
+        self._lowest, self._highest = lower - margin, upper + margin
 
-    def of_agents(self, agents: range) -> Self:
+    def of_agents(self, rows: slice | int) -> Self:
         if self.lower.ndim < 2:
             return self
-        own, rows = copy.copy(self), slice(agents.start, agents.stop)
+        own = copy.copy(self)
         own._bound(self.lower[rows], self.upper[rows])
         own.stretch = own._half_widths / self.radius
         return own
@@ -112,6 +120,11 @@ class Box(Domain):
             return self.nearest(points)
         reach = (1.0 - shrink) * self._half_widths
         return np.asarray(points.clip(self.centre - reach, self.centre + reach))
+
+    def outside(self, points: Array) -> Array:
+        wrong = (points < self._lowest) | (points > self._highest)
+        # A reduction along a short axis is slow, and it is rarely needed.
+        return np.asarray(wrong.any(axis=-1)) if wrong.any() else np.zeros(wrong.shape[:-1], bool)
 
     def draw(self, seed: int, agents: range, dimension: int) -> Array:
         stream = Stream(seed, "start", dimension)
@@ -132,10 +145,13 @@ class Box(Domain):
 
 
 class Ball(Domain):
+    name = "ball"
+
     def __init__(self, centre: ArrayLike, radius: float, dimension: int) -> None:
         self.centre = np.asarray(centre, float)
         self.radius = self.outer_radius = radius
         self.dimension = self.plane_dimension = dimension
+        self.about_origin = not self.centre.any()
 
     def nearest(self, points: Array) -> Array:
         return self.project(points)
@@ -145,6 +161,9 @@ class Ball(Domain):
         shares = bound / np.maximum(lengths(offsets), bound or 1.0)
         return np.asarray(self.centre + offsets * shares[..., None])
 
+    def outside(self, points: Array) -> Array:
+        return np.asarray(lengths(points - self.centre) > (1.0 + ROUNDING) * self.radius)
+
     def draw(self, seed: int, agents: range, dimension: int) -> Array:
         direction = Stream(seed, "start", dimension).sphere(agents.start, len(agents))
         volume = Stream(seed, "start length", 1).uniform(agents.start, len(agents))
@@ -153,6 +172,8 @@ class Ball(Domain):
 
 class Simplex(Domain):
     """Weights that are at least zero and add up to one."""
+
+    name = "simplex"
 
     def __init__(self, dimension: int) -> None:
         self.dimension, self.plane_dimension = dimension, dimension - 1

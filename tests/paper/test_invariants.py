@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hushnet
-from hushnet.agents.parts.estimators import Estimator
+from hushnet.agents.parts.estimators import Estimator, Probes
 from hushnet.agents.parts.oracle import Oracle
 from hushnet.agents.state import StepInputs
 from hushnet.coordinator.resolved import ResolvedScenario
@@ -120,7 +120,9 @@ def test_the_estimators_means_are_the_true_gradients(feedback):
     data = {name: np.broadcast_to(values, (draws, *values.shape)) for name, values in one.items()}
     oracle = Oracle(config.spec.model, data, (feedback, feedback))
     now = StepInputs(1, oracle, None, Directions(0, draws, 3, range(draws)).at(1), None)
-    estimates, _ = Estimator(config).estimate({}, now, np.tile(x, (draws, 1)), delta)
+    points, domain = np.tile(x, (draws, 1)), config.spec.decision_set()
+    probes = Probes.about(points, now.direction, domain, delta, None, symmetric=False)
+    estimates, _ = Estimator(config).estimate({}, now, probes)
 
     truth = [-1, -3, 1], [1.5, 0], [[1, -1, 2], [0, 0, 0]]
     for estimate, true in zip(estimates, truth, strict=True):
