@@ -39,15 +39,15 @@ def hushnet(*arguments: str | Path, settings: Settings | None = None) -> Program
     return Program("hushnet", [script, *arguments, *overrides])
 
 
-def simulate(settings: Settings, *, weigh: bool = False) -> Summary:
+def simulate(settings: Settings, *options: str, weigh: bool = False) -> Summary:
     with tempfile.TemporaryDirectory() as scratch:
-        program = hushnet("simulate", "--json", "--out", Path(scratch, "run"), settings=settings)
+        program = hushnet("simulate", "--json", f"--out={scratch}/run", *options, settings=settings)
         finished = finish(program, weigh=weigh)
     return {**json.loads(finished.output), "peak_memory": finished.peak_memory}
 
 
 def watch_testbed(
-    settings: Settings, agents_per_process: int, warm_up: int, seconds: float
+    settings: Settings, agents_per_process: int, warm_up: int, seconds: float, *options: str
 ) -> Steady:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
@@ -61,7 +61,7 @@ def watch_testbed(
                 return 0
             return int(status.json()["round"])
 
-        options = (
+        options += (
             f"--out={scratch}/run",
             f"--http={address}",
             f"--agents-per-process={agents_per_process}",

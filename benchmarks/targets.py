@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import TypeVar
 
 from benchmarks import programs
-from benchmarks.measuring import NotMeasured, Steady, finish
+from benchmarks.measuring import ROOT, NotMeasured, Steady, finish
 from benchmarks.programs import Peers, Settings, Summary
 from benchmarks.scoreboard import Figure, Row
 
@@ -128,6 +128,28 @@ def thrifty(plan: Plan) -> Iterator[Row]:
     yield Row(f"{plan.processes} processes, thrifty", RATE, rate, "DISROPT", theirs, at_least=4)
 
 
+def own_algorithm(plan: Plan) -> Iterator[Row]:
+    """A user's vectorised copy of Algorithm 1 against the built-in, simulated and on processes."""
+    plugin = f"--plugin={ROOT}/examples/vectorised_algorithm/plugin.py"
+
+    def simulated(kind: str) -> Summary:
+        return programs.simulate({"algorithm.kind": kind, "rounds": plan.size(4000, 300)}, plugin)
+
+    def networked(kind: str) -> Summary:
+        settings = {"algorithm.kind": kind, "agents": plan.processes}
+        steady = programs.watch_testbed(settings, 1, WARM_UP, plan.seconds, plugin)
+        return {"rounds_per_second": steady.rounds_per_second}
+
+    for where, run in (("simulator", simulated), (f"{plan.processes} processes", networked)):
+        runs = {kind: partial(run, kind) for kind in ("my-primal-dual", "primal-dual")}
+        own, built_in = (
+            _field(found, "rounds_per_second") for found in _interleave(runs, plan.repeat).values()
+        )
+        yield Row(
+            f"A user's Algorithm 1, {where}", RATE, own, "built-in", built_in, at_least=1 / 1.2
+        )
+
+
 def packed(plan: Plan) -> Iterator[Row]:
     """The agents packed into two processes, τ0 = 0, against mpi4py."""
     rate, _, _ = _testbed(plan, plan.processes, ALWAYS_SEND, agents_per_process=plan.processes // 2)
@@ -172,6 +194,7 @@ TARGETS: dict[str, Callable[[Plan], Iterator[Row]]] = {
     "help": help_text,
     "processes": processes,
     "thrifty": thrifty,
+    "algorithm": own_algorithm,
     "packed": packed,
     "thousand": thousand,
     "agreement": agreement,

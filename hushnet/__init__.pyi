@@ -23,6 +23,7 @@ from .protocol.plugins.problem import Problem as Problem
 from .results.exporting import export as export
 from .results.run import Run as Run
 from .results.run import load as load
+from .runtime.batch_check import check_batching as check_batching
 from .runtime.embedded import Agent as Agent
 from .runtime.hosting import coordinate as coordinate
 from .runtime.hosting import run as run

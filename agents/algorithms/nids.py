@@ -19,6 +19,7 @@ class Nids(ConstantStep, kind="nids"):
     def step(self, me: AgentState, now: StepContext) -> Any:
         x = (me.bracket + now.mix(me.bracket)) / 2
         psi = x - self.step_size * self.normal_map(now, x)
-        me.bracket, me.psi = psi + x - me.psi, psi
+        # Round 1 mixes the starting points, and the rule starts from there with ψ = x.
+        me.bracket, me.psi = psi + x - (me.psi if now.t > 1 else x), psi
         me.x = now.project(x)
         return me.bracket

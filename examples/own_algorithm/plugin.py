@@ -5,7 +5,10 @@ import numpy as np
 import hushnet
 
 
-class GradientTracking(hushnet.Algorithm, kind="gradient-tracking"):
+class GradientTracking(hushnet.Algorithm, kind="my-tracking"):
+    # One lost message spoils the tracker for good, so the summary should say if there was one.
+    assumptions = ("doubly stochastic weights", "reliable links")
+
     step_size: float = 0.05
     penalty: float = 1.0
 

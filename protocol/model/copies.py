@@ -193,6 +193,14 @@ class NeighbourValues:
     def out_degrees(self) -> tuple[Array, Array]:
         return self.schedule.out_degrees()
 
+    def of_agent(self, row: int, schedule: LinkSchedule) -> "NeighbourValues":
+        keys, senders, weights, starts = self.links
+        own = slice(*starts[row : row + 2])
+        links = Links(keys[own], senders[own], weights[own], starts[row : row + 2] - own.start)
+        return NeighbourValues(
+            self.t, links, self.fresh[own], schedule, self._rows[own], self._copies
+        )
+
     def weighted_sums(self, weights: Array) -> tuple[Array, Array]:
         """Over the links that have a copy: Σ weight·copy, (k, width), and Σ weight, (k, 1)."""
         sums = self._copies.weighted_sums(weights, self._rows, self.links.starts)

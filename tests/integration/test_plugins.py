@@ -139,7 +139,7 @@ def test_own_parts_work_together_on_the_network_and_in_analysis(tmp_path):
     scenario = SMALL.with_settings(
         {
             "problem": {"kind": "depot", "shyness": 0.5},
-            "algorithm": {"kind": "gradient-tracking"},
+            "algorithm": {"kind": "my-tracking"},
             "trigger": {"kind": "accumulating", "limit": 0.5},
             "codec.kind": "float16",
             "faults": [{"kind": "loss", "probability": 0.2}],

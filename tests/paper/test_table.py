@@ -44,8 +44,9 @@ def test_a_row_of_table_1_runs_in_its_setting(row, tmp_path, capsys):
     model = feedback.split(",")[0]
     assert algorithm.feedback_models() == (model, "gradient" if "∇g" in feedback else model)
     assert (algorithm.delay > 0) == ("delayed" in feedback)
-    assert run.triggered[1:].any()
-    assert run.triggered.all() == (triggering == "no")
+    assert run.triggered[1:].any() == (network == "distributed")
+    assert (run.triggered.any() and not run.triggered.all()) == (triggering == "yes")
+    assert (algorithm.kind == "primal-dual") == (row[0] in ("[24]", "[26]", "[27]", "This paper"))
     assert np.isfinite(hushnet.regret(run, 1).summary[f"{kind}_regret"])
 
 

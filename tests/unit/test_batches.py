@@ -16,7 +16,7 @@ from tests.helpers.in_memory import MemoryNetwork
 from tests.helpers.scenarios import EVERY_FAULT
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-for example in ("own_problem", "own_algorithm", "own_sending"):
+for example in ("own_problem", "own_algorithm", "own_sending", "vectorised_algorithm"):
     hushnet.load_plugin(EXAMPLES / example / "plugin.py")
 
 CASES = {
@@ -34,10 +34,27 @@ CASES = {
     "thrifty": {"algorithm": {"kind": "thrifty"}, "faults": EVERY_FAULT},
     "own problem": {"problem.kind": "depot", "faults": EVERY_FAULT},
     "own algorithm": {
-        "algorithm": {"kind": "gradient-tracking", "delay": 1},
+        "algorithm": {"kind": "my-tracking", "delay": 1},
         "faults": EVERY_FAULT,
     },
-    "own algorithm, quantised": {"algorithm.kind": "gradient-tracking", "codec.kind": "quantised"},
+    "own algorithm, quantised": {"algorithm.kind": "my-tracking", "codec.kind": "quantised"},
+    "own vectorised algorithm": {"algorithm.kind": "my-primal-dual", "faults": EVERY_FAULT},
+    "a message for each neighbour": {
+        "algorithm": {"kind": "robust-push-sum"},
+        "faults": EVERY_FAULT,
+    },
+    "a random message for each neighbour": {
+        "algorithm": {"kind": "robust-push-sum"},
+        "graph": {"kind": "grid"},
+        "codec.kind": "stochastic",
+        "trigger": {"kind": "clock", "share": 0.7},
+        "network.delivery": "catch-up",
+        "faults": EVERY_FAULT,
+    },
+    "column-stochastic": {
+        "algorithm": {"kind": "push-pull"},
+    },
+    "top-k": {"algorithm": {"kind": "sparq", "every": 2}, "trigger.kind": "dynamic"},
     "own sending": {"trigger.kind": "accumulating", "codec.kind": "float16", "faults": EVERY_FAULT},
 }
 BASE = hushnet.Scenario(agents=7, rounds=36, graph={"probability": 0.4}, algorithm={"tau0": 100})
@@ -66,7 +83,19 @@ def test_processes_match_the_simulator_through_misses_deaths_and_restarts(case, 
     assert troubled >= 5
 
 
-@pytest.mark.parametrize("case", ["paper", "faults, catch-up", "wide", "thrifty", "own sending"])
+@pytest.mark.parametrize(
+    "case",
+    [
+        "paper",
+        "faults, catch-up",
+        "wide",
+        "thrifty",
+        "own sending",
+        "top-k",
+        "a message for each neighbour",
+        "a random message for each neighbour",
+    ],
+)
 def test_counted_bytes_are_those_of_the_frames(case):
     scenario = BASE.with_settings(CASES[case])
     network = MemoryNetwork(scenario)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import hushnet
-from hushnet.agents.parts.codecs import Floats, Quantised
+from hushnet.agents.parts.codecs import Floats, Quantised, TopK
 from hushnet.protocol.errors import InputError
 
-LOSSY = [Floats(4), Quantised(2), Quantised(5), Quantised(8), Quantised(16)]
+LOSSY = [Floats(4), Quantised(2), Quantised(5), Quantised(8), Quantised(16), TopK(0.3)]
 
 
 def vectors(width):
@@ -93,3 +93,18 @@ def test_eight_bits_cost_algorithm_1_little_even_when_messages_are_lost():
 def test_bits_outside_the_range_are_refused(bits):
     with pytest.raises(InputError, match="bits"):
         hushnet.Scenario(codec={"kind": "quantised", "bits": bits})
+
+
+def test_top_k_keeps_the_largest_numbers_and_refuses_an_index_beyond_the_vector():
+    decoded, size = TopK(0.4).round_trip(np.array([[1.0, -4.0, 0.5, 3.0, -3.0]]))
+    assert (decoded.tolist(), size) == ([[0.0, -4.0, 0.0, 3.0, 0.0]], 2 * (1 + 4))
+    with pytest.raises(ValueError, match="beyond"):
+        TopK(0.2).decode([bytes([5, 0, 0, 0, 0])], 5)
+
+
+def test_stochastic_rounding_has_the_value_as_its_mean():
+    values = np.tile([0.9, -0.31, 0.02, 0.0], (40_000, 1))
+    noise = np.random.default_rng(0).random(values.shape)
+    decoded, _ = Quantised(2, random=True).round_trip(values, noise)
+    assert len(np.unique(decoded)) == 3
+    assert np.allclose(decoded.mean(axis=0), values[0], 0, 0.01)

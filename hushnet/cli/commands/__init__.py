@@ -5,5 +5,6 @@ All are imported for `hushnet --help`, so each imports anything heavy inside `ma
 
 ORDER = (
     *("run", "simulate", "inspect", "resume", "replay", "export", "regret", "report"),
-    *("fault", "pace", "top", "sweep", "reproduce", "compare", "coordinator", "agent", "key"),
+    *("fault", "pace", "top", "sweep", "reproduce", "compare", "algorithms"),
+    *("coordinator", "agent", "key"),
 )
