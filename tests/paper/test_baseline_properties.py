@@ -82,7 +82,6 @@ def test_the_bias_of_local_steps_grows_with_the_time_between_messages():
     ("kind", "keys", "changes"),
     [
         ("dgd", {"decay": 1}, {}),
-        ("dual-averaging", {"step_size": 0.25}, {}),
         ("choco", {"decay": 1}, {}),
         ("sparq", {"decay": 1, "every": 2}, {}),
         ("push-sum", {"decay": 1}, DIRECTED),
@@ -91,8 +90,14 @@ def test_the_bias_of_local_steps_grows_with_the_time_between_messages():
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_with_a_falling_step_the_error_keeps_falling(kind, keys, changes):
-    found = errors(scenario(kind, 800, **{"step_size": 1} | keys), changes)
+    found = errors(scenario(kind, 800, step_size=1, **keys), changes)
     assert found[700:].mean() < min(0.5 * found[100:200].mean(), 0.08)
+
+
+def test_the_error_of_dual_averaging_falls_as_its_step_does():
+    """The rate is asymptotic, so the run is long."""
+    found = errors(scenario("dual-averaging", 2400, step_size=0.35))
+    assert found[2399] / found[599] == pytest.approx((2400 / 600) ** -0.5, rel=0.05)
 
 
 def test_push_pull_is_exact_on_an_unbalanced_graph():

@@ -1,6 +1,5 @@
 """What an algorithm gets in `now`, in a batch and alone, and how its mistakes are reported."""
 
-import runpy
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +25,9 @@ def simulate(mine, changes=None):
 
 def test_a_users_short_copy_of_algorithm_1_is_algorithm_1_and_stores_its_metric():
     assert len(EXAMPLE.read_text(encoding="utf-8").splitlines()) <= 50
-    own, built_in = simulate(runpy.run_path(EXAMPLE)["MyPrimalDual"]()), hushnet.simulate(SMALL)
+    hushnet.load_plugin(EXAMPLE)
+    own = hushnet.simulate(SMALL.with_settings({"algorithm.kind": "my-primal-dual"}))
+    built_in = hushnet.simulate(SMALL)
     assert np.allclose(own.x, built_in.x, 0, 1e-9)
     assert np.array_equal(own.bytes, built_in.bytes)
     assert np.array_equal(own.mean_dual_size, own.q.max(axis=2).mean(axis=1))
