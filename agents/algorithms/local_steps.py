@@ -17,7 +17,7 @@ class LocalSteps(Descent, kind="local-steps"):
 
     citation = "Koloskova, Loizou, Boreiri, Jaggi and Stich, 2020"
     reads_old_copies = False
-    ranges = {**Descent.ranges, "every": Range(1, 300)}
+    ranges = {**Descent.ranges, "every": Range(1, 1000)}
 
     every: Rounds = 10
 

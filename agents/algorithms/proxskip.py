@@ -22,7 +22,7 @@ class ProxSkip(ConstantStep, kind="proxskip"):
 
     citation = "Mishchenko, Malinovsky, Stich and Richtárik, 2022"
     reads_old_copies = False
-    ranges = {**ConstantStep.ranges, "probability": Range(3e-3, 1)}
+    ranges = {**ConstantStep.ranges, "probability": Range(1e-3, 1)}
 
     probability: Share = 0.2
 

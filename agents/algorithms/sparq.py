@@ -12,7 +12,7 @@ class Sparq(Choco, kind="sparq"):
     """CHOCO in one round of `every`. An agent sends if ‖y − x̂‖² ≥ c_t·α², with c_t = tau0²·√t."""
 
     citation = "Singh, Data, George and Diggavi, 2020"
-    ranges = {**Choco.ranges, "every": Range(1, 100), "tau0": Range(0.1, 1e3)}
+    ranges = {**Choco.ranges, "every": Range(1, 1000), "tau0": Range(0.1, 1e3)}
 
     every: Rounds = 5
     tau0: Threshold = 1.0

@@ -50,3 +50,5 @@ def _names(code: CodeType) -> Iterator[str]:
             yield from _names(constant)
         elif isinstance(constant, str):
             yield constant
+        elif isinstance(constant, tuple):  # The names of a call's keyword arguments are a tuple.
+            yield from map(str, constant)

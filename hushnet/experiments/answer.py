@@ -15,7 +15,7 @@ from hushnet.experiments.candidates import (
 from hushnet.experiments.claims import HOLDS, verdict
 from hushnet.experiments.sample import Sample, relevant_measures
 from hushnet.experiments.tables import percent
-from hushnet.experiments.target import TOLERANCE, WORTHWHILE, Target
+from hushnet.experiments.target import TOLERANCE, WORTHWHILE, Target, saves
 
 _NAMES = {TRIGGERED: "Algorithm 1 with a trigger", THRIFTY: "thrifty", OWN: "your scenario"}
 _NEAR = f"within {TOLERANCE:.0%} of always sending"
@@ -78,7 +78,7 @@ class _Answer:
         return self._target.reached_by(one.sample)
 
     def _saves(self, one: Candidate) -> bool:
-        return self._keeps_quality(one) and self._share(one) <= 1 - WORTHWHILE
+        return self._keeps_quality(one) and saves(one.sample, self._reference)
 
     def _share(self, one: Candidate) -> float:
         return one.sample.mean("bytes") / self._reference.mean("bytes")

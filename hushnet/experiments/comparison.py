@@ -97,6 +97,8 @@ def compare(
             one is not None for one in (settings, trials, loss, violation, reference, tolerance)
         ):
             raise InputError("a target, settings and trials are for a list of algorithms: give one")
+        if scenario.problem.shared:
+            raise InputError("Algorithm 1 cannot run shared constraints: give a list of algorithms")
         style = Style.checked(labels, log, ["compare", "target", *FAMILIES])
         scenarios = [scenario]
         report = partial(_triggering, resolved, check_keys(scenarios), style)
@@ -110,6 +112,8 @@ def compare(
         yardstick = Entry.named(reference, scenario, named) if reference else None
         if not resolved.adversary.spec.constraints:
             violation = 0
+        if scenario.problem.shared and None in (loss, violation):
+            yardstick = yardstick or entries[0]
         goal = Goal.checked(loss, violation, yardstick, tolerance)
         contest, trials = Contest(entries), TRIALS if trials is None else trials
         _check_count("trials", trials, tuning_seeds)

@@ -7,6 +7,7 @@ from typing import Any, Self, get_args
 import numpy as np
 
 from hushnet.coordinator.resolved import ResolvedScenario
+from hushnet.coordinator.unused_keys.plugin_reads import may_read
 from hushnet.experiments.grid import NamedSettings, changed
 from hushnet.experiments.sample import listed
 from hushnet.experiments.space import Changes, Space, WholeRange
@@ -20,6 +21,7 @@ from hushnet.protocol.config.sending import (
     ClockTrigger,
     CodecSettings,
     Float64Codec,
+    NeverTrigger,
 )
 from hushnet.protocol.errors import InputError
 from hushnet.protocol.plugins.interface import Algorithm, Codec
@@ -27,6 +29,8 @@ from hushnet.protocol.plugins.interface import Algorithm, Codec
 UNTUNED = "untuned"
 WEIGHTS = ("uniform", "metropolis")
 _SECTIONS = ("algorithm", "trigger", "codec")
+# What else belongs to a method, and not to the problem that it is given.
+_OTHER_KEYS = ("graph.weights", "network.delivery")
 _EVERY_ROUND = {"kind": "clock", "share": 1.0}
 
 
@@ -46,12 +50,17 @@ class Entry:
         """`name` is a kind of algorithm or one of `settings`, and may end with ":untuned"."""
         stem = name.removesuffix(f":{UNTUNED}")
         own = {key.lower(): value for key, value in settings.get(stem, {}).items()}
+        for key in own:
+            if key.split(".")[0] not in _SECTIONS and key not in _OTHER_KEYS:
+                raise InputError(f"{name} cannot set {key}: all algorithms get the same problem")
         ranges = {key: own.pop(key) for key, value in list(own.items()) if isinstance(value, Range)}
         is_kind = stem not in settings or stem.lower() in AlgorithmSettings.kinds
         kind = own.get("algorithm.kind", stem if is_kind else scenario.algorithm.kind)
         given = scenario.model_dump(exclude_unset=True)
-        if str(kind).lower() != scenario.algorithm.kind:
-            given["algorithm"] = {"kind": kind, **feedback_of(scenario)}
+        same = str(kind).lower() == scenario.algorithm.kind
+        given["algorithm"] = (given.get("algorithm", {}) if same else feedback_of(scenario)) | {
+            "kind": kind
+        }
         try:
             start = Scenario(**changed(given, own))
         except InputError as error:
@@ -70,9 +79,18 @@ class Entry:
         trigger = algorithm.trigger_for(self.scenario.trigger)
         if not isinstance(trigger, AutoTrigger):
             return isinstance(trigger, ClockTrigger)
-        threshold = getattr(type(algorithm), "threshold", None)
-        has_tau0 = "tau0" in algorithm.ranges or "algorithm.tau0" in {*self.held, *self.ranges}
-        return threshold is Algorithm.threshold and not has_tau0
+        return not (
+            algorithm.tau0
+            or "tau0" in algorithm.ranges
+            or "algorithm.tau0" in self.ranges
+            or type(algorithm).threshold is not Algorithm.threshold
+            or may_read(algorithm, "threshold")
+        )
+
+    @property
+    def is_silent(self) -> bool:
+        trigger = self.scenario.algorithm.trigger_for(self.scenario.trigger)
+        return isinstance(trigger, NeverTrigger) and trigger.longest_silence is None
 
     def space(self, *, by_clock: bool = False) -> Space:
         """With `by_clock`, the clock replaces the entry's own trigger, and its rate is tuned."""
@@ -83,6 +101,8 @@ class Entry:
         start: Changes = {}
         if self.tuned:
             ranges |= _declared("algorithm", type(algorithm), self.name)
+            if tau0 := algorithm.tau0:
+                ranges.setdefault("algorithm.tau0", Range(tau0 / 100, 100 * tau0))
             if "graph.weights" not in scenario.written():
                 ranges["graph.weights"] = WEIGHTS
         automatic = isinstance(scenario.trigger, AutoTrigger)
@@ -93,7 +113,7 @@ class Entry:
             trigger = algorithm.trigger_for(scenario.trigger)
             fixed["trigger"] = fixed["trigger"] | trigger.model_dump(exclude_unset=True)
             ranges |= _declared("trigger", type(trigger), self.name)
-        if self.tuned and isinstance(scenario.codec, AutoCodec):
+        if self.tuned and isinstance(scenario.codec, AutoCodec) and not self.is_silent:
             own = algorithm.codec_for(scenario.codec)
             own = Float64Codec() if isinstance(own, AutoCodec) else own
             kinds = [type(own), *(one for one in _built_in_codecs() if one.ranges)]
@@ -113,7 +133,9 @@ class Entry:
                     )
                 ranges[key] = _checked(type(getattr(untuned, section)), name, scale, self.name)
         ranges = self._with_effect(Space(fixed, ranges))
-        defaults = {key: _read(untuned, key) for key in ranges}
+        # A problem may have defaults of its own for the algorithm.
+        usual = ResolvedScenario.of(untuned).scenario
+        defaults = {key: _read(usual, key) for key in ranges}
         return Space(
             fixed, ranges, codecs, {k: v for k, v in defaults.items() if v is not None} | start
         )

@@ -1,6 +1,8 @@
 """`compare` with a list of algorithms: each is tuned with the same effort, and then ranked."""
 
 import math
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -78,7 +80,7 @@ class Contest:
         self.subject = entries[-1].name
         self.spaces = {one.name: one.space() for one in entries}
         self._clocked = {one.name for one in entries if one.follows_clock}
-        if self.subject not in self._clocked:
+        if not (entries[-1].follows_clock or entries[-1].is_silent):
             control = f"{self.subject} by the clock"
             self.spaces[control] = entries[-1].space(by_clock=True)
             self._clocked.add(control)
@@ -105,6 +107,7 @@ class Contest:
         for entry in self._entries:
             if entry.tuned and not (entry.scenario.algorithm.ranges or entry.ranges):
                 yield f"{entry.name} declares no ranges, so its own parameters were not tuned."
+        breaking = defaultdict(list)
         for standing in standings:
             name, space = standing.name, self.spaces[standing.name]
             for when, some in ("tuning", standing.tried), ("reporting", standing.frontier):
@@ -123,5 +126,7 @@ class Contest:
                         f"{name}: the best {key} is at the edge of its range, {scale.low:g} to "
                         f"{scale.high:g}, so a better one may lie beyond."
                     )
-            if unmet := best.sample.unmet_conditions():
-                yield f"{name} runs outside its assumptions: {'; '.join(unmet)}."
+            for condition in best.sample.unmet_conditions():
+                breaking[re.sub(r"^\S+ assumes", "the method assumes", condition)].append(name)
+        for condition, names in breaking.items():
+            yield f"{', '.join(names)}: {condition}."

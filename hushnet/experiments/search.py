@@ -1,8 +1,8 @@
 """Chooses the settings to try, so as to find the best quality for each number of bytes.
 
-The first settings fill the space evenly. After that, a model of the results so far picks the most
-promising of many small changes to the best settings. The choices depend on nothing but the results,
-so a repeated search asks for the same trials, and a longer one starts with them.
+The first settings fill the space evenly. After that, models of the results so far pick the settings
+that are expected to improve the frontier most. The choices depend on nothing but the results, so a
+repeated search asks for the same trials, and a longer one starts with them.
 """
 
 import math
@@ -11,19 +11,23 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import RBFInterpolator
-from scipy.stats import qmc, rankdata
+from scipy.stats import qmc
 
 from hushnet.experiments.sample import Sample
 from hushnet.experiments.space import Setting, Space
+from hushnet.experiments.surrogate import Surrogate
 from hushnet.experiments.target import Target
 from hushnet.protocol.arrays import Array
 
 # The numbers of settings in the first step, and in each later one.
 FIRST_STEP, STEP = 16, 4
-_VARIATIONS = 600
+_VARIATIONS = 800
 # The sizes of a change, as shares of a range.
 _SPREADS = (0.03, 0.1, 0.3)
+# An excess over a limit is modelled on a scale that is linear up to this share, then logarithmic.
+_LINEAR = 0.05
+# What it costs to miss the target at all, on that scale.
+_MISS = 3.0
 
 
 class Tried(NamedTuple):
@@ -51,10 +55,12 @@ class Search:
         if best := frontier(self.tried, target):
             variations = self._variations(best)
             points = np.array([one.point for one in variations])
-            sent, shortfall = self._predict(points, target)
-            for budget in self._budgets(best, target)[:count]:
-                order = np.lexsort((shortfall, np.maximum(sent - budget, 0)))
-                chosen += self._new((variations[at] for at in order), 1)
+            forecast = _Forecast(self.tried, target, self._random)
+            for _ in range(count):
+                order = np.argsort(-forecast.gains(points), kind="stable")
+                for one in self._new((variations[at] for at in order), 1):
+                    forecast.believe(one.point)
+                    chosen.append(one)
         return chosen + self._new(self._evenly, count - len(chosen))
 
     def _new(self, settings: Iterable[Setting], count: int) -> list[Setting]:
@@ -69,25 +75,51 @@ class Search:
         points = self._random.choice([one.setting.point for one in best], _VARIATIONS)
         spreads = self._random.choice(_SPREADS, (_VARIATIONS, 1))
         moved = points + spreads * self._random.normal(size=points.shape)
+        # Small changes would never reach another codec, so a few coordinates are drawn afresh.
+        afresh = self._random.random(points.shape) < 1 / (1 + points.shape[1])
+        moved = np.where(afresh, self._random.random(points.shape), moved)
         return [self.space.at(point) for point in moved.clip(0, 1)]
 
-    def _predict(self, points: Array, target: Target) -> tuple[Array, Array]:
-        known = np.array([one.setting.point for one in self.tried])
-        finished = np.array([one.sample.finished for one in self.tried])
-        sent = np.array([_log_bytes(one) for one in self.tried])
-        ranks = rankdata([target.shortfall(one.sample) for one in self.tried])
-        return (
-            RBFInterpolator(known[finished], sent[finished], kernel="linear", smoothing=0.01)(
-                points
-            ),
-            RBFInterpolator(known, ranks, kernel="linear", smoothing=0.01)(points),
-        )
 
-    def _budgets(self, best: Sequence[Tried], target: Target) -> list[float]:
-        reaching = [_log_bytes(one) for one in best if target.reached_by(one.sample)]
-        edge = min(reaching, default=math.inf)
-        anywhere = self._random.uniform(_log_bytes(best[0]), _log_bytes(best[-1]) + 1, 2)
-        return [edge - 0.2, edge - 0.7, *anywhere]
+class _Forecast:
+    """How much a setting may lower the frontier, summed over a logarithmic grid of byte budgets."""
+
+    def __init__(self, tried: Sequence[Tried], target: Target, random: np.random.Generator) -> None:
+        points = np.array([one.setting.point for one in tried])
+        finished = np.array([one.sample.finished for one in tried])
+        sent = np.array([_log_bytes(one) for one in tried])[finished]
+        excess = np.arcsinh(np.array([target.excesses(one.sample) for one in tried]) / _LINEAR)
+        # A failed setting counts as the worst yet. How far it is beyond tenfold says little.
+        worst = min(excess[finished].max() + 1, far := math.asinh(10 / _LINEAR))
+        excess = np.where(finished[:, None], excess.clip(-far, far), worst)
+        self._models = [Surrogate(points[finished], sent)]
+        self._models += [Surrogate(points, one) for one in excess.T]
+        self._draws = random.normal(size=(len(self._models), 24, 1))
+        self._budgets = np.linspace(sent.min() - 1, sent.max() + 0.5, 64)
+        # The lowest cost within each budget. Far from the target, a gain counts for nothing.
+        shortfalls = excess[finished].max(axis=1)
+        self._lowest = np.full(64, _cost(max(shortfalls.min(), 0) + 2))
+        for pair in zip(sent, shortfalls, strict=True):
+            self._lowest = self._lowered(*pair)
+
+    def gains(self, points: Array) -> Array:
+        mean, deviation = np.stack([model.predict(points) for model in self._models], axis=1)
+        sent, *excess = mean[:, None] + deviation[:, None] * self._draws
+        lowered = self._lowered(sent[..., None], np.max(excess, axis=0)[..., None])
+        return np.asarray((self._lowest - lowered).sum(axis=(0, 2)))
+
+    def believe(self, point: Array) -> None:
+        """Assume that the forecast holds, so that the next choice is a different one."""
+        sent, *excess = (model.believe(point) for model in self._models)
+        self._lowest = self._lowered(sent, max(excess))
+
+    def _lowered(self, sent: Array | float, shortfall: Array | float) -> Array:
+        cost = np.where(sent <= self._budgets, _cost(shortfall), np.inf)
+        return np.asarray(np.minimum(self._lowest, cost))
+
+
+def _cost(shortfall: Array | float) -> Array:
+    return np.asarray(shortfall + _MISS * (shortfall > 0))
 
 
 def frontier(tried: Sequence[Tried], target: Target) -> list[Tried]:

@@ -111,6 +111,5 @@ def _position(scale: Range | Sequence[object], value: Any) -> float:
 
 
 def _assignment(key: str, value: object) -> str:
-    return (
-        f"{key.rpartition('.')[2]} = {f'{value:g}' if isinstance(value, float) else as_text(value)}"
-    )
+    name = key.removeprefix("algorithm.").removeprefix("codec.")
+    return f"{name} = {f'{value:g}' if isinstance(value, float) else as_text(value)}"

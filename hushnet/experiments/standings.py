@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hushnet.experiments.search import Tried
 from hushnet.experiments.tables import percent
-from hushnet.experiments.target import Target
+from hushnet.experiments.target import Target, saves
 from hushnet.protocol.formatting import size
 
 
@@ -52,12 +52,22 @@ def verdict(own: Standing, rivals: Sequence[Standing], target: Target) -> Iterat
         yield f"No: {how}. It takes {size(sent)} with {own.name}, and {size(theirs)} with {name}."
         if cheapest and needs[cheapest] < min(sent, theirs):
             yield f"The fewest bytes are {size(needs[cheapest])}, with {cheapest}."
-    elif cheapest:
+        return
+
+    if cheapest:
         share = percent(sent / needs[cheapest])
         yield f"Yes: it needs {size(sent)}, which is {share} of the next best, {cheapest}."
     else:
         yield f"Yes: it needs {size(sent)}, and no other reaches the target."
-    if not equals and own.follows_clock:
+    if own.follows_clock:
         yield "It sends by the clock, so the saving does not come from a trigger."
-    if not equals and not target.surely_reached_by(best.sample):
+    if not target.surely_reached_by(best.sample):
         yield "That is on average: these seeds cannot rule out that it misses the target."
+    doubtful = (
+        rival.name
+        for rival in rivals
+        for one in rival.frontier
+        if not (saves(best.sample, one.sample) or target.surely_missed_by(one.sample))
+    )
+    if names := " or ".join(dict.fromkeys(doubtful)):
+        yield f"More seeds may show that {names} does as well."

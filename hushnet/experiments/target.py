@@ -34,18 +34,21 @@ class Target:
         """The highest mean that each measure may have."""
         return {measure: float(np.mean(limit)) for measure, limit in self.by_seed.items()}
 
-    def shortfall(self, one: Sample) -> float:
-        """The largest excess over a limit, as a share of that limit.
+    def excesses(self, one: Sample) -> list[float]:
+        """How far each mean is above its limit, as a share of that limit.
 
-        So a setting cannot buy a low loss with a high violation. A failed trial makes it infinite.
+        No violation at all counts as far below any limit, even one of 0.
         """
-        if not one.finished:
-            return math.inf
-        return max(
+        return [
             (one.mean(measure) - limit) / (abs(limit) or 1)
-            for measure, limit in self.limits.items()
             if measure == "average_loss" or one.mean(measure)
-        )
+            else -1.0
+            for measure, limit in self.limits.items()
+        ]
+
+    def shortfall(self, one: Sample) -> float:
+        """The largest excess, so that a setting cannot buy a low loss with a high violation."""
+        return max(self.excesses(one)) if one.finished else math.inf
 
     def reached_by(self, one: Sample) -> bool:
         return self.shortfall(one) <= 0
@@ -53,6 +56,10 @@ class Target:
     def surely_reached_by(self, one: Sample) -> bool:
         """Whether the whole confidence interval does. Seeds are paired with the reference's."""
         return all(estimate(one[name] - limit).high <= 0 for name, limit in self.by_seed.items())
+
+    def surely_missed_by(self, one: Sample) -> bool:
+        margins = (estimate(one[name] - limit) for name, limit in self.by_seed.items())
+        return not one.finished or any(margin.low > 0 for margin in margins)
 
     def rank(self, one: Sample) -> tuple[float, float]:
         """The least is the cheapest that reaches the target, or else the nearest to it."""
@@ -62,5 +69,8 @@ class Target:
         """Whether `one`, which reaches the target, has no worthwhile advantage over `rival`."""
         tie = Target.near(one, _TIE).limits
         either = Target({name: max(limit, tie[name]) for name, limit in self.limits.items()})
-        saves = one.mean("bytes") < (1 - WORTHWHILE) * rival.mean("bytes")
-        return either.reached_by(rival) and not saves
+        return either.reached_by(rival) and not saves(one, rival)
+
+
+def saves(one: Sample, other: Sample) -> bool:
+    return one.mean("bytes") < (1 - WORTHWHILE) * other.mean("bytes")
