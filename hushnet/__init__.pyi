@@ -10,6 +10,9 @@ from .protocol.config.scenario import Scenario as Scenario
 from .protocol.errors import HushnetError as HushnetError
 from .protocol.errors import InputError as InputError
 from .protocol.errors import RunError as RunError
+from .protocol.plugins.batch_problem import BatchProblem as BatchProblem
+from .protocol.plugins.batch_problem import BlockContext as BlockContext
+from .protocol.plugins.batch_problem import LeastSquares as LeastSquares
 from .protocol.plugins.contexts import AgentState as AgentState
 from .protocol.plugins.contexts import DrawContext as DrawContext
 from .protocol.plugins.contexts import Proposal as Proposal

@@ -48,6 +48,11 @@ def to_records(columns: Mapping[str, Array], dtype: np.dtype[Any] | None = None)
     return records
 
 
+def merge_rounds(block: Arrays) -> Arrays:
+    """Arrays that begin with (rounds, agents), with one row for each agent in each round."""
+    return {k: v.reshape(v.shape[0] * v.shape[1], *v.shape[2:]) for k, v in block.items()}
+
+
 def to_columns(records: Array) -> Arrays:
     return {name: records[name] for name in records.dtype.names or ()}
 

@@ -3,22 +3,20 @@
 from collections.abc import Sequence
 
 from hushnet.coordinator.problems.adversary import Adversary
+from hushnet.coordinator.problems.batch import BatchAdversary
 from hushnet.coordinator.problems.plugin import ExternalAdversary, PluginAdversary
-from hushnet.coordinator.problems.regression import RegressionAdversary
-from hushnet.coordinator.problems.tracking import TrackingAdversary
 from hushnet.protocol.config.dispatch import Dispatch
-from hushnet.protocol.config.problems import External, Regression, Tracking
+from hushnet.protocol.config.problems import External
 from hushnet.protocol.config.scenario import Scenario
+from hushnet.protocol.plugins.batch_problem import BatchProblem
 from hushnet.protocol.plugins.problem import Problem
 
 
 def build_adversary(scenario: Scenario, nodes: Sequence[str] | None = None) -> Adversary:
     """`nodes` are the graph's names for the agents, if it has any."""
     match scenario.problem:
-        case Regression() as settings:
-            return RegressionAdversary(settings, scenario)
-        case Tracking() as settings:
-            return TrackingAdversary(settings, scenario)
+        case BatchProblem() as problem:
+            return BatchAdversary(problem, scenario)
         case Dispatch() as settings:
             from hushnet.coordinator.problems.dispatch import DispatchAdversary  # slow to import
 

@@ -7,14 +7,12 @@ import numpy as np
 
 from hushnet.protocol.arrays import Array, Arrays
 from hushnet.protocol.config.agent_config import ProblemSpec
-from hushnet.protocol.config.problems import ProblemSettings
+from hushnet.protocol.config.problems import ProblemSettings, require_size
 from hushnet.protocol.errors import InputError
 from hushnet.protocol.formatting import counted
 from hushnet.protocol.model.domains import Box
 from hushnet.protocol.model.functions import LinearModel
 from hushnet.protocol.model.generation import GenerationModel
-
-MAX_NUMBERS_PER_ROUND = 50_000_000
 
 
 class Adversary:
@@ -31,11 +29,7 @@ class Adversary:
 
     def __init__(self, spec: ProblemSpec, agents: int, rounds: int, numbers_per_agent: int) -> None:
         """`agents` and `rounds` are the scenario's, unless the problem's data decides them."""
-        if agents * numbers_per_agent > MAX_NUMBERS_PER_ROUND:
-            raise InputError(
-                f"the problem needs {agents * numbers_per_agent:,} numbers in each round, and the "
-                f"limit is {MAX_NUMBERS_PER_ROUND:,}; lower agents, dimension or samples"
-            )
+        require_size(agents * numbers_per_agent)
         self.spec, self.agents, self.rounds = spec, agents, rounds
         self.numbers_per_round = agents * numbers_per_agent
 
@@ -71,7 +65,7 @@ def spec_of(
         dimension=dimension,
         constraints=constraints,
         model=model,
-        own=None if model else settings,
+        own=None if model and settings.is_built_in() else settings,
         **{key: getattr(settings, key) for key in ProblemSettings.model_fields},
     )
     _check_decision_set(spec)

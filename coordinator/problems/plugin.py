@@ -10,9 +10,9 @@ from hushnet.protocol.arrays import Array, Arrays
 from hushnet.protocol.config.problems import External
 from hushnet.protocol.config.scenario import Scenario
 from hushnet.protocol.errors import InputError, RunError
-from hushnet.protocol.plugins.checking import users_code
+from hushnet.protocol.plugins.checking import WHOSE, numeric_arrays, users_code
 from hushnet.protocol.plugins.contexts import DrawContext
-from hushnet.protocol.plugins.families import WHOSE, plugin_constraints
+from hushnet.protocol.plugins.families import plugin_constraints
 from hushnet.protocol.plugins.problem import Problem
 
 
@@ -55,10 +55,8 @@ class PluginAdversary(Adversary):
             now = DrawContext(self._seed, "own problem", self.agents, agent, t)
             now.previous, now.memory = self._previous, self._memory
             with users_code(agent, t):
-                data = self._problem.draw(now)
-                if not hasattr(data, "items"):
-                    raise RunError("draw must return a dictionary of numbers and arrays")
-                drawn.append({str(name): np.array(value) for name, value in data.items()})
+                data = numeric_arrays(self._problem.draw(now), "draw")
+                drawn.append({name: values.copy() for name, values in data.items()})
                 _require_like(drawn[-1], drawn[0])
         arrays = {name: np.array([[data[name] for data in drawn]]) for name in drawn[0]}
         return {**arrays, WHOSE: np.array([[(agent, t) for agent in range(self.agents)]])}
@@ -82,9 +80,6 @@ class ExternalAdversary(Adversary):
 
 
 def _require_like(data: Arrays, first: Arrays) -> None:
-    for name, values in data.items():
-        if values.dtype.kind not in "biuf":
-            raise RunError(f"draw gave {name!r}, which is not a number or an array of numbers")
     shapes, expected = ({name: v.shape for name, v in d.items()} for d in (data, first))
     if shapes != expected:
         raise RunError(f"draw gave the shapes {shapes}, and for agent 0 it gave {expected}")

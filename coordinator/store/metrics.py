@@ -4,7 +4,8 @@ import numpy as np
 
 from hushnet.protocol.arrays import Array, Arrays
 from hushnet.protocol.config.agent_config import ProblemSpec
-from hushnet.protocol.model.functions import LinearModel
+from hushnet.protocol.model.functions import Family, LinearModel
+from hushnet.protocol.plugins.batch_family import BatchFamily
 from hushnet.protocol.plugins.families import build_family
 
 # (2) costs n² by definition. Above this many agents, a sample of the decisions is evaluated.
@@ -12,6 +13,8 @@ EXACT_UP_TO = 2_000
 SAMPLE = 128
 # Products are formed in pieces of about this many numbers, which stay in the processor's cache.
 _PIECE = 60_000
+# A batch problem gets decisions with about this many numbers, counted once for each agent.
+_BATCH_PIECE = 1_000_000
 
 
 class Metrics:
@@ -34,13 +37,12 @@ class Metrics:
             if "ridge" in functions:
                 loss += 0.5 * np.vecdot((x * x).mean(axis=1), functions["ridge"].mean(axis=1))
             return loss, _violation(self._family, functions, x)
+        of_round = _in_pieces if isinstance(self._family, BatchFamily) else _agent_by_agent
         loss, violation = np.empty(rounds), np.empty(rounds)
         for row, decisions in enumerate(x):
             data = {name: values[row] for name, values in functions.items()}
-            points = np.broadcast_to(decisions, (n, *decisions.shape))
-            excess = np.maximum(self._family.constraints(data, points), 0.0)
-            loss[row] = self._family.loss(data, points).mean()
-            violation[row] = np.sqrt((excess * excess).sum(axis=(0, 2))).mean()
+            loss[row], squares = of_round(self._family, data, n, decisions)
+            violation[row] = np.sqrt(squares).mean()
         return loss, violation
 
 
@@ -49,6 +51,26 @@ def disagreement(x: Array) -> Array:
     rounds, n, p = x.shape
     offsets = (x - (np.full(n, 1 / n) @ x)[:, None]).reshape(rounds, n * p)
     return np.asarray(np.sqrt(np.vecdot(offsets, offsets) / n))
+
+
+def _agent_by_agent(family: Family, data: Arrays, n: int, x: Array) -> tuple[float, Array]:
+    """The mean loss, and each decision's squared violation. Stored runs fix the order of sums."""
+    points = np.broadcast_to(x, (n, *x.shape))
+    excess = np.maximum(family.constraints(data, points), 0.0)
+    return family.loss(data, points).mean(), (excess * excess).sum(axis=(0, 2))
+
+
+def _in_pieces(family: Family, data: Arrays, n: int, x: Array) -> tuple[float, Array]:
+    """The same for a batch problem, whose own arrays grow with the piece that it is given."""
+    # In this order, NumPy's inner loops run over the many decisions, and not the few coordinates.
+    points = np.broadcast_to(np.asfortranarray(x), (n, *x.shape))
+    loss, squares, step = 0.0, np.zeros(len(x)), max(1, _BATCH_PIECE // x.size)
+    for agents in (slice(first, first + step) for first in range(0, n, step)):
+        piece = {name: values[agents] for name, values in data.items()}
+        loss += family.loss(piece, points[agents]).sum()
+        excess = family.constraints(piece, points[agents]).clip(0.0, np.inf)
+        squares += np.einsum("ksm,ksm->sm", excess, excess).sum(axis=1)
+    return loss / (n * len(x)), squares
 
 
 def _loss(model: LinearModel, functions: Arrays, x: Array) -> Array:

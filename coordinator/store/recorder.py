@@ -45,7 +45,7 @@ class Recorder:
         self._published = self._described = time.monotonic()
         # Live totals and plugins' functions are not safe to use from a second thread.
         adversary = world.resolved.adversary
-        overlap = adversary.agents >= _OVERLAP_FROM and totals is None and not adversary.reactive
+        overlap = adversary.agents >= _OVERLAP_FROM and totals is None and not adversary.spec.own
         self._executor = ThreadPoolExecutor(1, "recorder") if overlap else None
         self._storing: Future[None] | None = None
 

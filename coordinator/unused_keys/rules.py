@@ -15,7 +15,6 @@ from hushnet.coordinator.unused_keys.plugin_reads import may_read
 from hushnet.protocol.config.faults import Cap, Crash, Cut, Delay, Fault, Loss, Partition
 from hushnet.protocol.config.files import FileGraph, SourceFile, TableProblem
 from hushnet.protocol.config.graphs import GeometricGraph, PaperGraph, RandomGraph
-from hushnet.protocol.config.problems import Regression
 from hushnet.protocol.config.scenario import Scenario
 from hushnet.protocol.config.sending import (
     AutoTrigger,
@@ -26,6 +25,7 @@ from hushnet.protocol.config.sending import (
 )
 from hushnet.protocol.plugins.base import plugin_classes
 from hushnet.protocol.plugins.interface import NO_CONSTRAINTS, Algorithm, IdleKeys, Trigger
+from hushnet.protocol.problems import Regression
 
 
 def idle_keys(

@@ -8,6 +8,7 @@ from hushnet.coordinator.resolved import ResolvedScenario
 from hushnet.coordinator.unused_keys.rules import describe_idle
 from hushnet.protocol.config.scenario import Scenario
 from hushnet.protocol.errors import HushnetError, InputError
+from hushnet.protocol.plugins.batch_problem import LeastSquares
 from hushnet.protocol.plugins.problem import Problem
 
 log = logging.getLogger("hushnet")
@@ -51,10 +52,11 @@ def check_keys(
 
 def _resolved(scenario: Scenario, simulated: bool) -> ResolvedScenario | None:
     """None if the scenario cannot run, which its own trials will report."""
-    if isinstance(problem := scenario.problem, Problem):
+    if isinstance(problem := scenario.problem, Problem) and not problem.is_built_in():
         # A plugin's `draw` may hang or crash, so only workers call it. The default problem is used
         # here instead.
-        constraints = int(type(problem).constraints is not Problem.constraints)
+        written = type(problem).constraints is not Problem.constraints
+        constraints = int(written or isinstance(problem, LeastSquares))
         scenario = scenario.with_settings({"problem": {"constraints": constraints}})
     try:
         return ResolvedScenario.of(scenario, simulated=simulated)

@@ -15,7 +15,7 @@ from hushnet.coordinator.store.reader import RunReader
 from hushnet.protocol.arrays import Array, Arrays
 from hushnet.protocol.errors import RunError
 from hushnet.protocol.model.streams import Directions, checksum
-from hushnet.protocol.plugins.families import WHOSE
+from hushnet.protocol.plugins.checking import WHOSE
 from hushnet.results.padding import Layout, common_layouts
 
 # A problem's array may not take these names. Other arrays and a tidy table's columns use them.

@@ -7,6 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from hushnet.protocol.config.base import Extensible, Kinded
+from hushnet.protocol.errors import InputError
+
+MAX_NUMBERS_PER_ROUND = 50_000_000
 
 Dimension = Annotated[int, Field(ge=1, le=10_000)]
 ConstraintCount = Annotated[int, Field(ge=0, le=1_000)]
@@ -48,34 +51,16 @@ class ProblemSettings(Extensible, Kinded):
     measurement_noise: Annotated[float, Field(ge=0, le=1e12)] = 0.0
 
 
-class Regression(ProblemSettings, kind="regression"):
-    """Section IV. A list of constraint counts gives m_i, and repeats if it is short."""
-
-    dimension: Dimension = 10
-    samples: Annotated[int, Field(ge=1, le=10_000)] = 4
-    constraints: ConstraintCount | Annotated[tuple[ConstraintCount, ...], Field(min_length=1)] = 2
-    drift: Magnitude = 0.0
-    period: Positive = 1000.0
-    spread: Magnitude = 0.0
-    slack: Magnitude = 0.0
-    scale: Positive = 1.0
-    constraint_scale: Positive = 1.0
-
-
-class Tracking(ProblemSettings, kind="tracking"):
-    """Sensors follow a moving target from inside a fence. Lengths are in metres."""
-
-    dimension: Dimension = 3
-    amplitude: Annotated[float, Field(ge=0, le=1e12)] = 3.0
-    period: Positive = 2000.0
-    noise: Annotated[float, Field(ge=0, le=1e12)] = 0.5
-    fence: Positive = 3.5
-    scale: Positive = 1.0
-    constraint_scale: Positive = 1.0
-
-
 class External(ProblemSettings, kind="external"):
     """Each agent runs in a user's program, which measures the functions on a real system."""
 
     dimension: Dimension
     constraints: ConstraintCount = 0
+
+
+def require_size(numbers_per_round: int) -> None:
+    if numbers_per_round > MAX_NUMBERS_PER_ROUND:
+        raise InputError(
+            f"the problem needs {numbers_per_round:,} numbers in each round, and the limit is "
+            f"{MAX_NUMBERS_PER_ROUND:,}; lower agents, dimension or samples"
+        )

@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError
 from hushnet.protocol.config.base import Section, explain
 from hushnet.protocol.config.faults import Fault
 from hushnet.protocol.config.graphs import GraphSettings, PaperGraph
-from hushnet.protocol.config.problems import ProblemSettings, Regression
+from hushnet.protocol.config.problems import ProblemSettings
 from hushnet.protocol.config.sending import (
     AutoCodec,
     AutoTrigger,
@@ -23,6 +23,7 @@ from hushnet.protocol.config.sending import (
 from hushnet.protocol.errors import InputError
 from hushnet.protocol.paths import from_home
 from hushnet.protocol.plugins.interface import Algorithm
+from hushnet.protocol.problems import Regression
 
 # Messages have 16 bits for an agent's number, and 32 bits for a round.
 MAX_AGENTS = 60_000

@@ -6,9 +6,12 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushnet.protocol.arrays import Array
+from hushnet.protocol.arrays import Array, Arrays
 from hushnet.protocol.errors import InputError, RunError
 from hushnet.protocol.plugins.loading import users_traceback
+
+# The key of an array that is added to a plugin's data. It has each row's agent and round.
+WHOSE = "_whose"
 
 
 @contextmanager
@@ -39,3 +42,14 @@ def checked(value: ArrayLike, shape: tuple[int, ...], what: str) -> Array:
     if not np.isfinite(array).all():
         raise RunError(f"{what} is not finite (NaN or infinity)")
     return array.reshape(shape)
+
+
+def numeric_arrays(found: object, method: str) -> Arrays:
+    """The dictionary that a plugin's method returned, with arrays as its values."""
+    if not hasattr(found, "items"):
+        raise RunError(f"{method} must return a dictionary of numbers and arrays")
+    arrays = {str(name): np.asarray(value) for name, value in found.items()}
+    for name, values in arrays.items():
+        if values.dtype.kind not in "biuf":
+            raise RunError(f"{method} gave {name!r}, which is not a number or an array of numbers")
+    return arrays

@@ -11,16 +11,17 @@ from hushnet.protocol.config.agent_config import ProblemSpec
 from hushnet.protocol.errors import RunError
 from hushnet.protocol.model.functions import Family
 from hushnet.protocol.model.measurements import RecordedMeasurements
-from hushnet.protocol.plugins.checking import checked, users_code
+from hushnet.protocol.plugins.batch_family import BatchFamily
+from hushnet.protocol.plugins.batch_problem import BatchProblem
+from hushnet.protocol.plugins.checking import WHOSE, checked, users_code
 from hushnet.protocol.plugins.problem import Data, Problem
-
-# The key of an array that is added to a plugin's data. It has each row's agent and round.
-WHOSE = "_whose"
 
 
 def build_family(spec: ProblemSpec) -> Family:
     if spec.model is not None:
         return spec.model
+    if isinstance(spec.own, BatchProblem):
+        return BatchFamily(spec.own, spec.constraints)
     return (
         PluginFamily(spec.own, spec.constraints)
         if isinstance(spec.own, Problem)

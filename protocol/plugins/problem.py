@@ -14,6 +14,10 @@ from hushnet.protocol.plugins.contexts import DrawContext
 Data = Mapping[str, Any]
 
 
+class MissingGradient(InputError):
+    """Regret's solvers catch this, and use differences instead."""
+
+
 class Problem(Plugin, ProblemSettings):
     # If true, `loss` and `constraints` get one point in each row of x, and answer for each row.
     vectorised: ClassVar[bool] = False
@@ -42,8 +46,10 @@ class Problem(Plugin, ProblemSettings):
         return ()
 
     def loss_gradient(self, x: Array, data: Data) -> ArrayLike:
-        raise InputError(f"gradient feedback needs a loss_gradient method in {self.kind!r}")
+        raise MissingGradient(f"gradient feedback needs a loss_gradient method in {self.kind!r}")
 
     def constraint_gradient(self, x: Array, data: Data) -> ArrayLike:
         """One row for each constraint."""
-        raise InputError(f"gradient feedback needs a constraint_gradient method in {self.kind!r}")
+        raise MissingGradient(
+            f"gradient feedback needs a constraint_gradient method in {self.kind!r}"
+        )

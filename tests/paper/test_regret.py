@@ -16,8 +16,9 @@ from hushnet.analysis.comparators import general
 from hushnet.analysis.comparators.black_box import BlackBox
 from hushnet.analysis.comparators.least_squares import Empty
 from hushnet.cli.main import main
-from hushnet.coordinator.problems.regression import RegressionAdversary
+from hushnet.coordinator.problems.batch import BatchAdversary
 from hushnet.protocol.model.domains import Box
+from hushnet.protocol.problems import Regression
 
 
 def simulate(agents=6, rounds=12, out=None, decisions=True, **sections):
@@ -34,7 +35,7 @@ def second_solver(run, functions, rows, orders=()):
     weight = 1 / len(theta)
 
     def loss(x):
-        if getattr(problem, "loss", "squared") == "squared":
+        if dict(problem).get("loss", "squared") == "squared":
             residuals = features @ x - theta
             return weight * residuals @ residuals / 2, weight * residuals @ features
         margins = theta * (features @ x)
@@ -185,16 +186,14 @@ def test_an_empty_set_is_reported_with_its_round():
 
 @pytest.mark.usefixtures("either_solver")
 def test_the_static_set_can_be_empty_alone(monkeypatch):
-    draw = RegressionAdversary.draw
+    draw = BatchAdversary.draw
 
     def reversing(self, first, count):
         functions = draw(self, first, count)
-        functions["B"][:] = np.where(np.arange(first, first + count) < 7, 1, -1).reshape(
-            -1, 1, 1, 1
-        )
-        return functions
+        signs = np.where(np.arange(first, first + count) < 7, 1, -1).reshape(-1, 1, 1, 1)
+        return functions | {"B": signs * np.ones_like(functions["B"])}
 
-    monkeypatch.setattr(RegressionAdversary, "draw", reversing)
+    monkeypatch.setattr(BatchAdversary, "draw", reversing)
     result = regret(simulate(problem={"slack": -2.0}), 2)
     assert (result.static_regret, result.static.empty_from) == (None, 7)
     assert result.dynamic_regret > 0
@@ -293,7 +292,9 @@ def test_sampled_metrics_are_labelled():
 
 @pytest.mark.parametrize("reactive", [False, True])
 def test_rounds_that_are_not_kept_in_memory_give_the_same_result(monkeypatch, reactive):
-    monkeypatch.setattr(RegressionAdversary, "reactive", reactive)
+    if reactive:
+        draw = Regression.draw
+        monkeypatch.setattr(Regression, "draw", lambda self, now: now.memory or draw(self, now))
     run = simulate(agents=20, rounds=40 if reactive else 300)
     kept = regret(run, 4).curves()
     monkeypatch.setattr(cache, "KEPT_BYTES", 100_000 if reactive else 1_500_000)
@@ -312,7 +313,7 @@ def test_memory_does_not_follow_the_number_of_constraints(monkeypatch):
 
 def test_regret_is_unavailable_without_the_functions(monkeypatch):
     run = simulate()
-    monkeypatch.setattr(RegressionAdversary, "knows_functions", False)
+    monkeypatch.setattr(BatchAdversary, "knows_functions", False)
     with pytest.raises(hushnet.InputError, match="unavailable"):
         regret(run)
 
