@@ -1,21 +1,21 @@
-"""The method of multipliers, for a smooth convex problem on a set that has a projection."""
+"""The method of multipliers, for a large smooth convex problem on any decision set."""
 
-from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import optimize
 
+from hushnet.analysis.comparators.enclosure import enclose
 from hushnet.analysis.comparators.least_squares import Empty, Unsolved
 from hushnet.protocol.arrays import Array
+from hushnet.protocol.model.domains import Domain, lengths
 
 # With the variables and functions scaled, a smaller violation or projected gradient counts as zero.
-_TOLERANCE = 1e-7
-_MOST_UPDATES, _MOST_STEPS, _MOST_HALVINGS = 60, 2_000, 40
-# If a penalty this large leaves a violation, no point is feasible.
-_LARGEST_PENALTY = 1e9
-
-Map = Callable[[Array], Array]
+_VIOLATION, _SLOPE = 1e-7, 1e-6
+# Rounding can end a descent at a slope of this size. A descent that ends at a kink has far more.
+_STALLED_SLOPE = 1e-3
+_MOST_UPDATES, _MOST_STEPS, _LARGEST_PENALTY = 60, 3_000, 1e10
 
 
 class Linearisation(NamedTuple):
@@ -26,57 +26,77 @@ class Linearisation(NamedTuple):
     jacobian: Array
 
 
+class Stalled(Unsolved):
+    """The functions have a kink at which the descent stopped."""
+
+
 def minimise(
-    linearise: Callable[[Array], Linearisation], clip: Map, project: Map, x: Array, radius: float
+    linearise: Callable[[Array], Linearisation],
+    clip: Callable[[Array], Array],
+    domain: Domain,
+    x: Array,
+    unit: float,
 ) -> tuple[Array, float]:
-    """The minimiser and the minimum. `clip` gives the violations of the constraints' values."""
-    x = project(x)
+    """The minimiser and the minimum. `clip` gives the violations of the constraints' values.
+
+    `unit` is a typical change of one coordinate. L-BFGS-B keeps to the box around the decision set,
+    and the rest of the set is one more constraint, with a price for each coordinate.
+    """
+    box, x = enclose(domain).box, domain.nearest(x)
+    lower, upper = (np.broadcast_to(bound, x.shape).ravel() for bound in (box.lower, box.upper))
     # The scales come from three points, because the gradients may vanish at one.
-    samples = [linearise(project(x + shift * radius)) for shift in (0.0, -0.1, 0.1)]
-    cost_scale = radius * np.mean([np.abs(one.gradient).mean() for one in samples]) or 1.0
-    scales = radius * np.max([np.abs(one.jacobian) for one in samples], axis=(0, -2, -1))
+    samples = [linearise(box.nearest(x + shift * unit)) for shift in (0.0, -0.1, 0.1)]
+    cost_scale = unit * np.mean([np.abs(one.gradient).mean() for one in samples]) or 1.0
+    rows = (*samples[0].values.shape, x.size)
+    scales = unit * np.max([lengths(one.jacobian.reshape(rows)) for one in samples], axis=0)
     scales = np.where(scales > 0, scales, 1.0)
-    prices, penalty, violation = np.zeros(scales.shape), 1.0, np.inf
+    prices, pushes, penalty, violation = np.zeros(scales.shape), np.zeros(x.shape), 10.0, 0.1
+
+    def respond(y: Array) -> tuple[Linearisation, Array, Array, Array]:
+        """The functions at y, the next prices and pushes, and the gradient that they cause."""
+        point = box.nearest(unit * y.reshape(x.shape))
+        at, shifted = linearise(point), point + pushes * (unit / penalty)
+        raised = clip(prices + penalty * at.values / scales)
+        pushed = (shifted - domain.nearest(shifted)) * (penalty / unit)
+        pull = unit * np.tensordot(raised / scales, at.jacobian, raised.ndim) + pushed
+        return at, raised, pushed, pull.ravel()
 
     def lagrangian(y: Array) -> tuple[float, Array]:
-        at = linearise(radius * y)
-        raised = clip(prices + penalty * at.values / scales)
-        value = at.cost / cost_scale + ((raised - prices) * (raised + prices)).sum() / (2 * penalty)
-        pull = np.tensordot(raised / scales, at.jacobian, raised.ndim)
-        return float(value), radius * (at.gradient / cost_scale + pull)
+        at, raised, pushed, pull = respond(y)
+        squares = np.vdot(raised - prices, raised + prices) + np.vdot(
+            pushed - pushes, pushed + pushes
+        )
+        value = (at.cost - samples[0].cost) / cost_scale + squares / (2 * penalty)
+        return float(value), at.gradient.ravel() * (unit / cost_scale) + pull
 
+    y, bounds = x.ravel() / unit, optimize.Bounds(lower / unit, upper / unit)
     for _ in range(_MOST_UPDATES):
-        y, slope = _descend(lagrangian, lambda y: project(radius * y) / radius, x / radius)
-        at = linearise(x := project(radius * y))
-        raised = clip(prices + penalty * at.values / scales)
-        before, violation, prices = violation, np.abs(raised - prices).max() / penalty, raised
-        if violation <= _TOLERANCE:
-            if slope > _TOLERANCE**0.5:
-                break
-            return x, at.cost
-        if violation > before / 4 and (penalty := 10 * penalty) > _LARGEST_PENALTY:
+        # While the prices are far from right, a rough descent is enough.
+        aim = max(_SLOPE, violation / 10) if prices.size or box is not domain else _SLOPE
+        options: Any = {"gtol": aim, "ftol": 0, "maxfun": _MOST_STEPS, "maxcor": 20}
+        y = optimize.minimize(
+            lagrangian, y, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        ).x
+        at, raised, pushed, pull = respond(y)
+        # The constraints, weighted by their prices, lie above their tangent. If that is positive
+        # in the whole box, no point meets them.
+        weighted = np.vdot(raised, at.values / scales) + np.vdot(pushed, pushed - pushes) / penalty
+        least = weighted + np.minimum(pull * (bounds.lb - y), pull * (bounds.ub - y)).sum()
+        if least > _VIOLATION * (np.abs(raised).sum() + np.abs(pushed).sum()):
             raise Empty
-    raise Unsolved("the solver stalled; with shared constraints, it needs smooth convex functions")
-
-
-def _descend(
-    function: Callable[[Array], tuple[float, Array]], project: Map, x: Array
-) -> tuple[Array, float]:
-    """Spectral projected gradient (Birgin, Martínez and Raydan, 2000), and the slope at its end."""
-    (value, gradient), step, slope = function(x), 1.0, np.inf
-    recent = deque([value], 10)
-    for _ in range(_MOST_STEPS):
-        if (slope := np.abs(project(x - gradient) - x).max()) <= _TOLERANCE:
-            break
-        move = project(x - step * gradient) - x
-        for _ in range(_MOST_HALVINGS):
-            value, next_gradient = function(x + move)
-            if value < max(recent) + 1e-4 * np.vdot(gradient, move):
+        descent = y - at.gradient.ravel() * (unit / cost_scale) - pull
+        slope = np.abs(descent.clip(bounds.lb, bounds.ub) - y).max()
+        changes = np.append(raised - prices, pushed - pushes)
+        before, violation, prices, pushes = (
+            violation,
+            np.abs(changes).max() / penalty,
+            raised,
+            pushed,
+        )
+        if violation <= _VIOLATION and aim == _SLOPE:
+            if slope > _STALLED_SLOPE:
                 break
-            move /= 2
-        else:
+            return domain.nearest(unit * y.reshape(x.shape)), at.cost
+        if violation > max(before / 4, _VIOLATION) and (penalty := 10 * penalty) > _LARGEST_PENALTY:
             break
-        curvature = np.vdot(move, next_gradient - gradient) / np.vdot(move, move)
-        x, gradient, step = x + move, next_gradient, 1 / max(curvature, 1e-4)
-        recent.append(value)
-    return x, float(slope)
+    raise Stalled("the search stalled, because a function has a kink near the optimum")

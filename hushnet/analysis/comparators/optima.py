@@ -19,6 +19,7 @@ from hushnet.coordinator.problems.dispatch import DispatchAdversary
 from hushnet.protocol.arrays import Array, Arrays
 from hushnet.protocol.errors import RunError
 from hushnet.protocol.model.functions import LinearModel
+from hushnet.protocol.plugins.own_domain import has_projection
 from hushnet.results.regenerate import Regenerated
 
 
@@ -88,8 +89,9 @@ def _solver_for(adversary: Adversary, cache: FunctionCache) -> Solver:
         return DispatchSolver(adversary)
     if spec.sharing:
         return SharedSolver(spec, spec.sharing, agents, cache)
-    if isinstance(spec.model, LinearModel) and spec.model.kind != "softmax":
-        return LinearSolver(spec.model, spec, agents, cache)
+    model = spec.model
+    if isinstance(model, LinearModel) and model.kind != "softmax" and not has_projection(spec.own):
+        return LinearSolver(model, spec, agents, cache)
     return GeneralSolver(spec, agents, cache)
 
 

@@ -11,7 +11,8 @@ from hushnet.protocol.arrays import Array, Arrays
 from hushnet.protocol.config.agent_config import ProblemSpec
 from hushnet.protocol.model.domains import Box
 from hushnet.protocol.model.sharing import Sharing
-from hushnet.protocol.plugins.families import WHOSE, build_family
+from hushnet.protocol.plugins.checking import WHOSE
+from hushnet.protocol.plugins.families import build_family
 
 # The step of a central difference, as a share of the set's radius.
 _DIFFERENCE = 1e-6
@@ -60,10 +61,8 @@ class SharedSolver:
                 _slopes(terms, steps),
             )
 
-        domain = self._domain
-        x, cost = minimise(
-            linearise, self._sharing.clip, domain.nearest, near.reshape(self._shape), domain.radius
-        )
+        domain, start = self._domain, near.reshape(self._shape)
+        x, cost = minimise(linearise, self._sharing.clip, domain, start, domain.radius)
         return x.ravel(), cost
 
     def _stencil(self, x: Array) -> tuple[Array, Array]:
