@@ -26,13 +26,16 @@ class Layout:
 
     def join(self, publication: Any, leading: tuple[int, ...] = ()) -> Array:
         """One vector for each of `leading`. It may share memory with the publication."""
+        if not self._several:
+            array = shaped(publication, leading + self._shapes[0], "its publication")
+            return array.reshape(*leading, self.widths[0])
         flat = [
             shaped(part, leading + shape, "its publication").reshape(*leading, width)
             for part, shape, width in zip(
                 self._parts(publication), self._shapes, self.widths, strict=True
             )
         ]
-        return np.concatenate(flat, axis=-1) if self._several else flat[0]
+        return np.concatenate(flat, axis=-1)
 
     def split(self, vectors: Array) -> Any:
         """The inverse of `join`. It may share memory with the vectors."""

@@ -13,6 +13,7 @@ from hushnet.agents.stepping.layout import Layout, shaped
 from hushnet.agents.stepping.step import Step
 from hushnet.protocol.arrays import Array
 from hushnet.protocol.errors import InputError
+from hushnet.protocol.model.domains import lengths
 from hushnet.protocol.model.streams import generator
 from hushnet.protocol.plugins.checking import users_code
 from hushnet.protocol.plugins.contexts import AgentState, Estimates, Neighbour, Proposal
@@ -41,8 +42,7 @@ class OneAgentAtATime:
 
     def step(self, me: AgentState, now: Step) -> Proposal:
         vectors, shared = now.state["broadcast"].copy(), _SharedQueries(now)
-        # NaN stands for an agent that did not give its own.
-        changes, thresholds = np.full((2, len(vectors)), np.nan)
+        proposals: dict[int, Proposal] = {}
         active = now.inputs.active
         for row in range(len(vectors)) if active is None else np.flatnonzero(active).tolist():
             one = unpack_state(me.packed[row], x=me.x[row].copy(), q=me.q[row].copy())
@@ -50,19 +50,20 @@ class OneAgentAtATime:
             with users_code(view.agent, now.t):
                 result = self._algorithm.step(one, view)
                 if isinstance(result, Proposal):
-                    changes[row], thresholds[row] = result.change, result.threshold
-                    result = result.value
+                    proposals[row], result = result, result.value
                 vectors[row] = self._layout.join(result)
                 self._save(one, me, row)
                 view.finish()
         now.queues = shared.queues
-        change = threshold = None
-        if not np.isnan(changes).all():
-            distances = np.linalg.norm(vectors - now.state["broadcast"], axis=1)
-            change = np.where(np.isnan(changes), distances, changes)
-        if not np.isnan(thresholds).all():
-            usual = self._algorithm.threshold(now.t + 1)
-            threshold = np.where(np.isnan(thresholds), usual, thresholds)
+        if not proposals:
+            return Proposal(self._layout.split(vectors))
+        change = lengths(vectors - now.state["broadcast"])
+        threshold = np.full(len(vectors), float(self._algorithm.threshold(now.t + 1)))
+        for row, proposal in proposals.items():
+            if proposal.change is not None:
+                change[row] = shaped(proposal.change, (), "its change")
+            if proposal.threshold is not None:
+                threshold[row] = shaped(proposal.threshold, (), "its threshold")
         return Proposal(self._layout.split(vectors), change, threshold)
 
     def _save(self, one: AgentState, me: AgentState, row: int) -> None:

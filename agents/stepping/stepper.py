@@ -1,5 +1,6 @@
 """Runs an algorithm for a batch: its state, its step, and the trigger check of what it returns."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ class Stepper:
         self._config, self._agents, self._broadcaster = config, agents, broadcaster
         self._algorithm = algorithm = config.algorithm
         self._rule = algorithm if algorithm.vectorised else OneAgentAtATime(algorithm)
-        self._domain = domain
+        self._domain, self._metrics = domain, tuple(algorithm.metrics)
         self._ids = np.array(agents)
         self._ids.flags.writeable = False
         self.slots = config.slots()
@@ -53,6 +54,7 @@ class Stepper:
             value = layout.join(publication, self._leading).reshape(len(x), -1).copy()
             # The prefix keeps the algorithm's names apart from those of triggers and estimators.
             self._keys = {name: f"me.{name}" for name in vars(me) if name not in _GIVEN}
+            self._names = set(vars(me))
             state = self._state_of(me, {"x": x, "q": q})
         estimator = Estimator(self._config)
         self._setup = Setup(
@@ -65,8 +67,8 @@ class Stepper:
         """Round t + 1's state."""
         # The algorithm gets copies, because it may write into them.
         own = {name: state[key].copy() for name, key in self._keys.items()}
-        me = AgentState(agent=self._ids, spec=self._config.spec, **own)
-        me.x, me.q = state["x"].copy(), state["q"].copy()
+        x, q = state["x"].copy(), state["q"].copy()
+        me = AgentState(agent=self._ids, spec=self._config.spec, x=x, q=q, **own)
         now, k = Step(self._setup, state, inputs), len(self._ids)
         with users_code(self._agents.start, inputs.t):
             result = self._rule.step(me, now)
@@ -78,7 +80,7 @@ class Stepper:
                 now.estimate()
             change = proposal.change
             if change is not None:
-                change = shaped(change, (k,), "its change")
+                change = self._for_each_agent(change, "its change")
             threshold = self._threshold(proposal, inputs.t + 1)
         self._require_valid(after, value, inputs.t, inputs.active)
         after |= now.queues or {}
@@ -90,11 +92,17 @@ class Stepper:
         threshold: Any = proposal.threshold
         if threshold is None:
             threshold = self._algorithm.threshold(t)
-        if np.ndim(threshold):
-            threshold = shaped(threshold, self._ids.shape, "its threshold")
-        if np.isnan(threshold).any():
-            raise RunError("its threshold is NaN")
-        return threshold  # type: ignore[no-any-return]
+        if isinstance(threshold, float) and not math.isnan(threshold):
+            return threshold
+        return self._for_each_agent(threshold, "its threshold")
+
+    def _for_each_agent(self, given: Any, what: str) -> Array:
+        """A NaN would silence the agent for good, because no comparison with it holds."""
+        each = np.full(len(self._ids), given) if np.ndim(given) == 0 else given
+        numbers = shaped(each, self._ids.shape, what)
+        if np.isnan(numbers).any():
+            raise RunError(f"{what} is NaN")
+        return numbers
 
     def _state_of(self, me: AgentState, before: State) -> State:
         attributes, k = vars(me), len(self._ids)
@@ -102,8 +110,8 @@ class Stepper:
             "x": shaped(me.x, before["x"].shape, "its decision"),
             "q": shaped(me.q, before["q"].shape, "its dual variable"),
         }
-        if attributes.keys() - _GIVEN != self._keys.keys():
-            name = min((attributes.keys() - _GIVEN) ^ self._keys.keys())
+        if attributes.keys() != self._names:
+            name = min(attributes.keys() ^ self._names)
             raise RunError(f"me.{name} must be set in start, and kept, in a vectorised algorithm")
         for name, key in self._keys.items():
             state[key] = value = np.asarray(attributes[name])
@@ -114,8 +122,8 @@ class Stepper:
             numeric = value.dtype.kind in "biufc" or self._rule is not self._algorithm
             if value.shape[:1] != (k,) or not numeric:
                 raise RunError(f"me.{name} must be an array of numbers with one row for each agent")
-        state["metrics"] = np.empty((k, len(self._algorithm.metrics)))
-        for column, name in enumerate(self._algorithm.metrics):
+        state["metrics"] = np.empty((k, len(self._metrics)))
+        for column, name in enumerate(self._metrics):
             state["metrics"][:, column] = shaped(getattr(me, name), (k,), f"its metric {name}")
         return state
 
@@ -125,7 +133,7 @@ class Stepper:
         """Outside X, the metrics and regret have no meaning."""
         x, q, domain = state["x"], state["q"], self._domain
         outside = domain.outside(x)
-        if all_finite(x) and all_finite(q) and all_finite(value) and not outside.any():
+        if all_finite(x) and all_finite(q) and all_finite(value) and not np.count_nonzero(outside):
             return
         findings = [
             (

@@ -116,6 +116,10 @@ class Box(Domain):
         return np.asarray(points.clip(self.lower, self.upper))
 
     def project(self, points: Array, shrink: float = 0.0) -> Array:
+        if self.about_origin:
+            # Plain numbers as bounds save a third of the time, which counts with one agent.
+            bound = (1.0 - shrink) * self.radius
+            return np.asarray(points.clip(-bound, bound))
         if not shrink:
             return self.nearest(points)
         reach = (1.0 - shrink) * self._half_widths
@@ -124,7 +128,7 @@ class Box(Domain):
     def outside(self, points: Array) -> Array:
         wrong = (points < self._lowest) | (points > self._highest)
         # A reduction along a short axis is slow, and it is rarely needed.
-        return np.asarray(wrong.any(axis=-1)) if wrong.any() else np.zeros(wrong.shape[:-1], bool)
+        return np.asarray(wrong.any(axis=-1) if np.count_nonzero(wrong) else wrong[..., 0])
 
     def draw(self, seed: int, agents: range, dimension: int) -> Array:
         stream = Stream(seed, "start", dimension)
