@@ -11,7 +11,7 @@ from hushnet.coordinator.graphs.graph import Topology
 from hushnet.coordinator.problems import build_adversary
 from hushnet.coordinator.problems.adversary import Adversary
 from hushnet.coordinator.unused_keys.rules import describe_idle, idle_keys
-from hushnet.protocol.config.agent_config import AgentConfig
+from hushnet.protocol.config.agent_config import AgentConfig, ProblemSpec
 from hushnet.protocol.config.files import TableProblem
 from hushnet.protocol.config.scenario import Scenario
 from hushnet.protocol.errors import InputError
@@ -72,6 +72,7 @@ class ResolvedScenario:
             nodes = topology.names if topology else None
             adversary = rows = TableAdversary(scenario.problem, scenario, nodes, most_rounds)
             defaults |= _step_defaults(scenario, rows.step_settings)
+            defaults |= _algorithm_defaults(scenario, rows.spec)
             scenario = _with_defaults(_sized(scenario, rows), defaults)
             topology = topology or build_topology(scenario)
             topology.names = rows.names
@@ -79,7 +80,8 @@ class ResolvedScenario:
             if most_rounds and "rounds" not in scenario.model_fields_set:
                 scenario = scenario.with_settings({"rounds": most_rounds})
             adversary = build_adversary(scenario, topology.names if topology else None)
-            scenario = _sized(scenario, adversary)
+            defaults |= _algorithm_defaults(scenario, adversary.spec)
+            scenario = _with_defaults(_sized(scenario, adversary), defaults)
             topology = topology or build_topology(scenario)
             topology.names = adversary.names or topology.names
         return cls(scenario, topology, adversary, given, defaults, simulated)
@@ -158,6 +160,16 @@ def _step_defaults(scenario: Scenario, steps: Mapping[str, float]) -> dict[str, 
     if algorithm.kind == "primal-dual" and dict(algorithm)["schedule"] == "theorem2":
         return {f"algorithm.{key}": value for key, value in steps.items()}
     return {}
+
+
+def _algorithm_defaults(scenario: Scenario, spec: ProblemSpec) -> dict[str, object]:
+    algorithm = scenario.algorithm
+    declared_exact = scenario.written().get("algorithm.probe_width") == 0
+    noisy = spec.noisy and algorithm.feedback_models()[0] != "gradient" and not declared_exact
+    defaults = algorithm.defaults_for(spec.decision_set(), noisy=noisy)
+    # A stored scenario gains no key, because it must replay even if it is older than that key.
+    keys = algorithm.model_fields_set if scenario.is_resolved() else defaults
+    return {f"algorithm.{key}": value for key, value in defaults.items() if key in keys}
 
 
 def _with_defaults(scenario: Scenario, defaults: Mapping[str, object]) -> Scenario:

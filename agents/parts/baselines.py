@@ -1,7 +1,7 @@
 """What the published baselines share: their step sizes, and their treatment of constraints."""
 
 from collections.abc import Sequence
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -10,8 +10,15 @@ from hushnet.protocol.arrays import Array
 from hushnet.protocol.config.algorithms import Exponent
 from hushnet.protocol.config.ranges import Range
 from hushnet.protocol.config.sending import AutoTrigger, NeverTrigger, TriggerSettings
+from hushnet.protocol.model.domains import Domain
 from hushnet.protocol.plugins.contexts import StepContext
-from hushnet.protocol.plugins.interface import NO_CONSTRAINTS, Algorithm, Assumption, IdleKeys
+from hushnet.protocol.plugins.interface import (
+    NO_CONSTRAINTS,
+    NOISY_STEP_DECAY,
+    Algorithm,
+    Assumption,
+    IdleKeys,
+)
 
 Positive = Annotated[float, Field(gt=0, le=1e12)]
 Share = Annotated[float, Field(gt=0, le=1)]
@@ -59,6 +66,10 @@ class Diminishing(Algorithm):
 
     def alpha(self, t: int) -> float:
         return float(self.step_size / t**self.decay)
+
+    def defaults_for(self, domain: Domain, *, noisy: bool) -> dict[str, Any]:
+        defaults = super().defaults_for(domain, noisy=noisy)
+        return defaults | {"decay": NOISY_STEP_DECAY} if noisy else defaults
 
 
 class Descent(Penalised, Diminishing):

@@ -6,19 +6,23 @@ Each depends only on t and takes constant time to compute, so an agent can join 
 import math
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from hushnet.protocol.config.algorithms import Exponent, Threshold
-from hushnet.protocol.plugins.interface import NO_CONSTRAINTS, Algorithm, IdleKeys
+from hushnet.protocol.model.domains import Domain
+from hushnet.protocol.plugins.interface import NO_CONSTRAINTS, NOISY_STEP_DECAY, Algorithm, IdleKeys
 
 _SCHEDULE_KEYS = {
     "theorem2": {"alpha0", "theta1", "theta2", "theta3", "tau0"},
     "theorem1": {"kappa", "tau0", "theta3", "thresholds"},
     "corollary1": {"kappa", "theta"},
     "corollary2": {"kappa", "c"},
+    "scale-free": {"alpha0", "theta1", "theta2", "theta3", "tau0"},
 }
+# The schedules with the sequences of (17), whose steps do not depend on the thresholds.
+_OWN_STEPS = ("theorem2", "scale-free")
 
 # A threshold that grows (c < 1) stops at e to this power, so that Ψ_t stays finite.
 _LARGEST_EXPONENT = 230.0
@@ -35,7 +39,7 @@ class StepSizes(NamedTuple):
 class Scheduled(Algorithm):
     """The keys that choose the sequences of Algorithm 1."""
 
-    schedule: Literal["theorem2", "theorem1", "corollary1", "corollary2"] = "theorem2"
+    schedule: Literal["theorem2", "theorem1", "corollary1", "corollary2", "scale-free"] = "theorem2"
     alpha0: Annotated[float, Field(gt=0, le=1e12)] = 1.0
     tau0: Threshold = 400.0
     theta1: Exponent = 0.5
@@ -56,13 +60,29 @@ class Scheduled(Algorithm):
 
     def probe_schedule(self, t: int, radius: float) -> tuple[float, float]:
         xi = math.pow(t + 1, -self.exploration)
-        return xi, radius * xi
+        # Only the probes need room, so wide ones do not keep the decision from the edge of X.
+        return xi, super().probe_schedule(t, radius)[1] if self.probe_width else radius * xi
+
+    def defaults_for(self, domain: Domain, *, noisy: bool) -> dict[str, Any]:
+        written = self.model_fields_set
+        noisy = noisy and "exploration" not in written
+        defaults = super().defaults_for(domain, noisy=noisy)
+        # The paper's numbers suit exact values on a set like its own. A given alpha0 has units.
+        unlike_paper = (noisy or not domain.about_origin) and not written & {"schedule", "alpha0"}
+        if unlike_paper or self.schedule == "scale-free":
+            steps = {"alpha0": 1.0, "theta1": NOISY_STEP_DECAY}
+            thresholds = {"tau0": domain.outer_radius, "theta3": 0.6}
+            return defaults | {"schedule": "scale-free"} | steps | thresholds
+        if noisy and self.schedule == "theorem2" and not written & {"theta1", "theta3"}:
+            # The thresholds keep their usual proportion to the steps.
+            defaults |= {"theta1": NOISY_STEP_DECAY, "theta3": NOISY_STEP_DECAY + 0.5}
+        return defaults
 
     def idle_keys(self, *, constrained: bool, no_threshold: str | None) -> IdleKeys:
         for key in self._unused_keys():
             yield f"algorithm.{key}", f"this {self.schedule} schedule does not use it"
         # In the other schedules the thresholds also set the steps.
-        if no_threshold and self.schedule == "theorem2":
+        if no_threshold and self.schedule in _OWN_STEPS:
             yield "algorithm.tau0 algorithm.theta3", no_threshold
         if not self.tau0:
             yield "algorithm.theta3", "algorithm.tau0 is 0, so every threshold is 0"
@@ -87,8 +107,11 @@ class Scheduled(Algorithm):
         return self
 
     def unmet_conditions(self) -> list[str]:
+        if self.schedule == "scale-free":
+            return ["Theorems 1 and 2 do not cover the scale-free schedule"]
         conditions = {
             "ξ_t = 1/(t+1)": self.exploration == 1,
+            "δ_t = r·ξ_t": not self.probe_width,
             "two-point feedback": self.feedback_models() == ("two-point", "two-point"),
             "feedback without delay": self.delays() == (0, 0),
         }
@@ -119,12 +142,12 @@ class Schedule:
             if settings.schedule == "corollary1"
             else (settings.tau0, settings.theta3)
         )
-        terms = 0 if settings.schedule == "theorem2" else len(settings.thresholds) or _ADDED_TERMS
+        terms = 0 if settings.schedule in _OWN_STEPS else len(settings.thresholds) or _ADDED_TERMS
         self._first_sums = list(accumulate(map(self.tau, range(1, terms + 1)), initial=0.0))
 
     def at(self, t: int) -> StepSizes:
         settings = self._settings
-        if settings.schedule == "theorem2":  # (17)
+        if settings.schedule in _OWN_STEPS:  # (17)
             alpha, exponent = settings.alpha0 / t**settings.theta1, settings.theta2
         else:  # (10)
             alpha, exponent = math.sqrt(self.psi(t) / t), settings.kappa

@@ -14,7 +14,7 @@ from hushnet.agents.stepping.layout import Layout, shaped
 from hushnet.protocol.arrays import Array
 from hushnet.protocol.config.agent_config import AgentConfig
 from hushnet.protocol.errors import RunError
-from hushnet.protocol.model.domains import Domain
+from hushnet.protocol.model.domains import ROUNDING, Domain
 from hushnet.protocol.model.neighbour_slots import NeighbourSlots
 from hushnet.protocol.model.streams import generator
 from hushnet.protocol.plugins.contexts import Estimates, Neighbour, StepContext
@@ -44,7 +44,7 @@ class Step(StepContext):
         self.domain, self.radius = setup.domain, setup.domain.radius
         self.direction = self.domain.directions(inputs.direction).copy()
         schedule = setup.config.algorithm.probe_schedule
-        self._probe_shrink, self.delta = schedule(self.t, self.radius)
+        self._shrunk_by, self.delta = schedule(self.t, self.radius)
         self._shrink = schedule(self.t + 1, self.radius)[0]
         self._leading = setup.ids.shape
         self._sums: dict[tuple[str, bool], tuple[Array, Array]] = {}
@@ -63,7 +63,11 @@ class Step(StepContext):
         domain, inputs = self.domain, self.inputs
         u = domain.directions(inputs.direction if direction is None else self._points(direction))
         # On the paper's sets, the decision is probed as it stands, exactly as in the paper.
-        shrink = None if at is None and domain.about_origin else self._probe_shrink
+        room = self.delta / self.radius
+        as_it_stands = (
+            at is None and domain.about_origin and room < self._shrunk_by * (1 + ROUNDING)
+        )
+        shrink = None if as_it_stands else room
         probes = Probes.about(x, u, domain, self.delta, shrink, symmetric)
         estimates, self.queues = self.setup.estimator.estimate(
             self.state, inputs, probes, clip=clip

@@ -5,15 +5,17 @@ docs/extending.md has examples.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from numpy.typing import ArrayLike
+from pydantic import Field
 
 from hushnet.protocol.arrays import Array
 from hushnet.protocol.config.algorithms import AlgorithmSettings, Threshold
 from hushnet.protocol.config.ranges import Ranges
 from hushnet.protocol.config.sending import CodecSettings, TriggerSettings
 from hushnet.protocol.errors import InputError
+from hushnet.protocol.model.domains import Domain
 from hushnet.protocol.plugins.base import Plugin
 from hushnet.protocol.plugins.contexts import AgentState, RoundContext, StepContext
 
@@ -32,6 +34,9 @@ Assumption = Literal[
 # Each item has some dotted keys, separated by spaces, and the reason why they have no effect.
 IdleKeys = Iterator[tuple[str, str]]
 NO_CONSTRAINTS = "the problem has no constraints"
+# Under noise, probes that narrow as t^(−1/6) and steps that shorten as t^(−2/3) balance the bias
+# and the variance of a smooth loss's estimates.
+PROBE_DECAY, NOISY_STEP_DECAY = 1 / 6, 2 / 3
 
 
 class Algorithm(Plugin, AlgorithmSettings):
@@ -56,6 +61,8 @@ class Algorithm(Plugin, AlgorithmSettings):
     ranges: ClassVar[Ranges] = {}
 
     tau0: Threshold = 0.0
+    # Above zero, probes start at this share of r(X), and narrow slowly enough for noisy values.
+    probe_width: Annotated[float, Field(ge=0, le=1)] = 0.0
 
     def start(self, me: AgentState) -> Any:
         return me.x
@@ -69,7 +76,12 @@ class Algorithm(Plugin, AlgorithmSettings):
 
     def probe_schedule(self, t: int, radius: float) -> tuple[float, float]:
         """ξ_t, the share by which X is shrunk, and δ_t, the distance at which it is probed."""
-        return 1 / (t + 1), radius / (t + 1)
+        divisor = (t + 1) ** PROBE_DECAY / self.probe_width if self.probe_width else t + 1
+        return 1 / divisor, radius / divisor
+
+    def defaults_for(self, domain: Domain, *, noisy: bool) -> dict[str, Any]:
+        """The defaults that suit a problem better than the usual ones. A run stores them."""
+        return {"probe_width": 0.5} if noisy else {}
 
     def trigger_for(self, chosen: TriggerSettings) -> TriggerSettings:
         """The scenario's trigger, with `auto` replaced if the algorithm has its own."""

@@ -175,7 +175,8 @@ def test_measured_functions_give_what_the_simulator_gives(tmp_path):
     external = {"kind": "external", "dimension": 10, "constraints": 2}
     with ThreadPoolExecutor(4) as pool:
         programs = [pool.submit(measure) for _ in range(4)]
-        hushnet.coordinate(SMALL.with_settings({"problem": external}), address, tmp_path / "run")
+        exact = {"problem": external, "algorithm.probe_width": 0}
+        hushnet.coordinate(SMALL.with_settings(exact), address, tmp_path / "run")
         assert [program.result() for program in programs] == [None] * 4
     run = assert_replays(tmp_path / "run")
     assert np.allclose(run.x, simulated.x, atol=1e-7)
