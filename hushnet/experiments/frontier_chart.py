@@ -21,9 +21,13 @@ def frontier_figure(
         name: [one for one in some if target.shortfall(one) <= _CLOSE]
         for name, some in frontiers.items()
     }
-    views = {"": frontiers}
+    views = [("", frontiers)]
     if 1 < len(_all(near)) < len(_all(frontiers)):
-        views = {"All settings": frontiers, f"Those within {_CLOSE:.0%} of the dashed line": near}
+        closer = f"Those that miss the dashed line by at most {_CLOSE:.0%}"
+        views = [
+            (style.text("overview", "All settings"), frontiers),
+            (style.text("detail", closer), near),
+        ]
     charts = [
         _panel(
             view,
@@ -32,7 +36,7 @@ def frontier_figure(
             title,
             style,
         )
-        for title, view in views.items()
+        for title, view in views
         for measure in relevant_measures(_all(frontiers))
     ]
     title = "Quality against traffic: lower and further left is better"

@@ -28,7 +28,7 @@ class Style:
     ) -> Self:
         """`names` are the figures and their series. `keys` are the settings that may be axes."""
         axes = [*TITLES, *keys]
-        known = [*axes, *names, "subtitle"]
+        known = [*axes, *names, "subtitle", "overview", "detail"]
         if not isinstance(labels, Mapping | None):
             raise InputError('labels map names to text, such as {"loss": "Cost"}')
         texts = {_one_of(known, name, "label"): str(text) for name, text in (labels or {}).items()}
