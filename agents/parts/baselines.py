@@ -24,7 +24,7 @@ Positive = Annotated[float, Field(gt=0, le=1e12)]
 Share = Annotated[float, Field(gt=0, le=1)]
 Rounds = Annotated[int, Field(ge=1, le=10**8)]
 
-STEP_SIZES = Range(1e-4, 1)
+STEP_SIZES = Range(1e-4, 10)
 PENALTIES = Range(0.01, 100)
 # What a method needs if it adds up its messages, so that one missing message is never corrected.
 STEADY_LINKS: tuple[Assumption, ...] = (

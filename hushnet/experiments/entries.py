@@ -123,7 +123,11 @@ class Entry:
             ranges |= _declared("codec", type(scenario.codec), self.name)
 
         ranges = {key: scale for key, scale in ranges.items() if key not in self.held}
-        untuned = scenario.with_settings(fixed)
+        # A problem may have defaults of its own for the algorithm.
+        resolved = ResolvedScenario.of(scenario.with_settings(fixed))
+        untuned = resolved.scenario
+        if resolved.topology.directed:
+            ranges.pop("graph.weights", None)
         for key, scale in self.ranges.items():
             section, _, name = key.partition(".")
             if self.tuned and not (by_clock and section == "trigger"):
@@ -133,9 +137,7 @@ class Entry:
                     )
                 ranges[key] = _checked(type(getattr(untuned, section)), name, scale, self.name)
         ranges = self._with_effect(Space(fixed, ranges))
-        # A problem may have defaults of its own for the algorithm.
-        usual = ResolvedScenario.of(untuned).scenario
-        defaults = {key: _read(usual, key) for key in ranges}
+        defaults = {key: _read(untuned, key) for key in ranges}
         return Space(
             fixed, ranges, codecs, {k: v for k, v in defaults.items() if v is not None} | start
         )

@@ -207,6 +207,11 @@ def test_no_trial_is_spent_on_a_key_without_effect():
     )
 
 
+def test_a_directed_graph_keeps_its_weights():
+    scenario = hushnet.Scenario(**SMALL | {"graph": {"kind": "random", "directed": True}})
+    assert "graph.weights" not in Entry.named("dgd", scenario, {}).space().ranges
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
