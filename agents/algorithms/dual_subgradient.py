@@ -1,8 +1,9 @@
 """The distributed dual subgradient method, for shared constraints."""
 
+from typing import Any
+
 from hushnet.agents.parts.baselines import Diminishing, Positive
 from hushnet.agents.parts.price_response import PriceResponse
-from hushnet.protocol.arrays import Array
 from hushnet.protocol.config.algorithms import Exponent
 from hushnet.protocol.config.ranges import Range
 from hushnet.protocol.plugins.contexts import AgentState, StepContext
@@ -21,7 +22,7 @@ class DualSubgradient(PriceResponse, Diminishing, kind="dual-subgradient"):
     step_size: Positive = 1.0
     decay: Exponent = 1.0
 
-    def step(self, me: AgentState, now: StepContext) -> Array:
+    def step(self, me: AgentState, now: StepContext) -> Any:
         mixed = now.mix(me.q)
         g = self.respond(me, now, self.observe(me, now), lambda _: mixed)
         me.q = me.spec.sharing.clip(mixed + self.alpha(now.t) * g)

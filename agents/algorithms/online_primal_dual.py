@@ -1,5 +1,7 @@
 """The online primal-dual method for shared constraints that change, in its Euclidean form."""
 
+from typing import Any
+
 import numpy as np
 
 from hushnet.agents.parts.baselines import STEP_SIZES, Diminishing, Positive
@@ -30,7 +32,7 @@ class OnlinePrimalDual(Diminishing, kind="online-primal-dual"):
     def start(self, me: AgentState) -> Array:
         return me.q
 
-    def step(self, me: AgentState, now: StepContext) -> Array:
+    def step(self, me: AgentState, now: StepContext) -> Any:
         beta, gamma = np.array([self.damping, self.dual_step_size]) / now.t**self.decay
         gradient, g, jacobian = now.estimate(clip=False)
         mixed = now.mix(me.q)

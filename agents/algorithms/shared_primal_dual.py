@@ -57,7 +57,11 @@ class SharedPrimalDual(PriceResponse, kind="shared-primal-dual"):
     def step(self, me: AgentState, now: StepContext) -> Proposal:
         t, sharing, (sent, _) = now.t, me.spec.sharing, now.sent
         g = self.observe(me, now)
-        me.level = _level(me, now)
+        marginal = _marginal_cost(me, now)
+        if t == 1:
+            # From this price the agent stays where it is, so the run starts without a jolt.
+            me.q = sharing.clip(-np.sign(np.matvec(me.jacobian, me.gradient)) * marginal)
+        me.level = _level(me, now, marginal)
         inertia = self.inertia / t**0.3 * np.array(sharing.scales)
 
         # Both ends of a link find the same gap, so the agents' purchases add up to zero.
@@ -85,15 +89,19 @@ def _price_gap(now: StepContext) -> Array:
     return np.asarray(np.vecmat(now.neighbours.weight, (price - prices) / units))
 
 
-def _level(me: AgentState, now: StepContext) -> Array:
+def _marginal_cost(me: AgentState, now: StepContext) -> Array:
+    """‖∇f‖/‖∇g‖ for each constraint. It stays finite where g is flat."""
+    size, scales = own_size(me, now), np.array(me.spec.sharing.scales)
+    reach = lengths(me.jacobian) * size + scales / 100
+    return np.asarray(lengths(me.gradient)[:, None] * size / reach)
+
+
+def _level(me: AgentState, now: StepContext, marginal: Array) -> Array:
     """It follows |q|, within bounds that keep it useful if q passes zero or grows without end."""
-    t, size, scales = now.t, own_size(me, now), np.array(me.spec.sharing.scales)
-    # The price that would keep the agent where it is: its marginal cost.
-    own = lengths(me.gradient)[:, None] * size / (lengths(me.jacobian) * size + scales / 100)
-    heard = now.neighbours.value[1].max(axis=1, initial=0.0)
+    t, heard = now.t, now.neighbours.value[1].max(axis=1, initial=0.0)
     falling = np.where(me.q == 0, me.level, 0.99 * t / (t + 2) * me.level)
-    highest = np.maximum(np.maximum(2 * own, heard), me.level)
-    lowest = np.maximum(np.maximum(own / t**2, 0.3 * heard), _LOWEST_LEVEL)
+    highest = np.maximum(np.maximum(2 * marginal, heard), me.level)
+    lowest = np.maximum(np.maximum(marginal / t**2, 0.3 * heard), _LOWEST_LEVEL)
     return np.asarray(np.maximum(np.abs(me.q).clip(falling, highest), lowest))
 
 

@@ -8,7 +8,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import webencodings
-from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializeAsAny,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from hushnet.protocol.config.base import Section, explain
 from hushnet.protocol.config.faults import Fault
@@ -30,6 +37,7 @@ MAX_AGENTS = 60_000
 MAX_ROUNDS = 100_000_000
 MAX_FAULTS = 10_000
 MAX_FILE_BYTES = 10_000_000
+SHARED_DEFAULT = "shared-primal-dual"
 
 AnyProblem = Annotated[SerializeAsAny[ProblemSettings], BeforeValidator(ProblemSettings.choose)]
 AnyGraph = Annotated[SerializeAsAny[GraphSettings], BeforeValidator(GraphSettings.choose)]
@@ -59,7 +67,7 @@ class Scenario(Section):
     rounds: Annotated[int, Field(ge=1, le=MAX_ROUNDS)] = 1000
     problem: AnyProblem = Field(default_factory=Regression)
     graph: AnyGraph = Field(default_factory=PaperGraph)
-    algorithm: AnyAlgorithm = Field(default_factory=lambda: Algorithm.choose({}))
+    algorithm: AnyAlgorithm = Field(default_factory=dict, validate_default=True)
     trigger: AnyTrigger = Field(default_factory=AutoTrigger)
     codec: AnyCodec = Field(default_factory=AutoCodec)
     network: NetworkSettings = Field(default_factory=NetworkSettings)
@@ -70,6 +78,19 @@ class Scenario(Section):
             super().__init__(**settings)
         except ValidationError as error:
             raise InputError(explain(error)) from None
+
+    @field_validator("algorithm", mode="before")
+    @classmethod
+    def _choose_algorithm(cls, given: Any, info: ValidationInfo) -> Algorithm:
+        """A problem with shared constraints has its own algorithms, and its own default."""
+        problem = info.data.get("problem")
+        shared = bool(problem and problem.shared)
+        if shared and isinstance(given, Mapping):
+            given = {_find(given, "kind"): SHARED_DEFAULT, **given}
+        algorithm = Algorithm.choose(given)
+        if problem and algorithm.shared != shared:
+            raise ValueError(_describe_mismatch(algorithm, problem))
+        return algorithm
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
@@ -89,6 +110,21 @@ class Scenario(Section):
         return all(
             part.model_fields_set == type(part).model_fields.keys() for part in (self, self.network)
         )
+
+
+def _describe_mismatch(algorithm: Algorithm, problem: ProblemSettings) -> str:
+    if algorithm.shared:
+        return (
+            f"{algorithm.kind} is for shared constraints, but in {problem.kind!r} the agents must "
+            "agree on one decision. Leave algorithm.kind unset, or see `hushnet algorithms`."
+        )
+    kinds = [k for k in Algorithm.known_kinds() if (one := Algorithm.find(k)) and one.shared]
+    return (
+        f"{algorithm.kind} makes the agents agree on one decision, but in {problem.kind!r} each "
+        f"has its own, and they share constraints. Choose from: {', '.join(kinds)}."
+        + " If it is meant for these, set shared = True in its class."
+        * (not algorithm.is_built_in())
+    )
 
 
 def _dotted(table: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
