@@ -83,6 +83,12 @@ def test_what_an_axis_cannot_show_is_a_gap():
     json.dumps(chart, allow_nan=False)
 
 
+def test_an_interval_that_reaches_zero_runs_to_the_bottom_of_a_logarithmic_axis():
+    wide, lowest = Series("a", [1, 2], [5, 5], [4, -1], [6, 11]), Series("b", [1], [0.5])
+    for draw in lines, scatter:
+        assert drawn(draw([wide, lowest], Axis("x"), Axis("y", log=True)))[0]["low"] == [4, 0.5]
+
+
 def test_panels_share_one_legend():
     a, b = (Series(name, [1, 2], [1, 2]) for name in ("first", "second"))
     found = texts(panels([lines(s, Axis("x"), Axis("y")) for s in ([a], [b, a])]))

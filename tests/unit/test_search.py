@@ -9,6 +9,7 @@ from hushnet.experiments.sample import Sample
 from hushnet.experiments.search import FIRST_STEP, STEP, Search, Tried, landmarks
 from hushnet.experiments.space import Space, WholeRange
 from hushnet.experiments.standings import Standing, verdict
+from hushnet.experiments.surrogate import Surrogate
 from hushnet.experiments.target import Target
 
 TARGET = Target({"average_loss": 10, "average_violation": 5})
@@ -114,3 +115,15 @@ def test_the_verdict_follows_the_figures():
     assert answer((50, 1, 6), clock=(500, 9)).startswith("No: mine does not reach")
     # A clock that only just misses, where the trigger only just reaches, is as good.
     assert answer((50, 9.99), clock=(50, 10.01)).startswith("No: sending by the clock")
+
+
+def test_the_surrogate_predicts_a_smooth_function_and_knows_where_it_cannot():
+    random = np.random.default_rng(0)
+    known, unseen = random.random((2, 30, 5))
+    model = Surrogate(known, np.sin(6 * known[:, 0]))
+    mean, _ = model.predict(unseen)
+    assert np.abs(mean - np.sin(6 * unseen[:, 0])).mean() < 0.1
+    far = np.full((1, 5), 3.0)
+    before = model.predict(far)[1]
+    model.believe(far[0])
+    assert model.predict(far)[1] < before / 10

@@ -97,7 +97,7 @@ def lines(
     size: tuple[int, int] = (WIDTH, HEIGHT),
 ) -> Chart:
     """x ascends in each series. Long ones are thinned, and keep their peaks."""
-    drawn = [_thinned(_columns(one, x, y), geometric=x.log) for one in series]
+    drawn = [_thinned(columns, geometric=x.log) for columns in _drawn(series, x, y)]
     across, clip = x.encoding("x", nice=False), bool(x.limits or y.limits)
     layers = [_line(across, y.encoding("y"), clip)]
     if any(one.low is not None for one in series):
@@ -122,7 +122,7 @@ def scatter(
     size: tuple[int, int] = (WIDTH, HEIGHT),
 ) -> Chart:
     """With `joined`, a line runs through each series' points. A reference is a line alone."""
-    drawn = [_columns(one, x, y) for one in series]
+    drawn = _drawn(series, x, y)
     place = {"x": x.encoding("x", padded=True), "y": y.encoding("y", padded=not y.zero)}
     layers = []
     if joined or any(one.reference for one in series):
@@ -252,13 +252,21 @@ def _line(across: Chart, up: Chart, clip: bool) -> Chart:
     return {"mark": mark, "encoding": encoding}
 
 
+def _drawn(series: Sequence[Series], x: Axis, y: Axis) -> list[dict[str, Array]]:
+    """On a logarithmic axis, an interval that reaches 0 runs down to the lowest value drawn."""
+    drawn = [_columns(one, x, y) for one in series]
+    heights = (one[field] for one in drawn for field in ("y", "low") if field in one)
+    bottom = np.fmin.reduce(np.concatenate([[np.nan], *heights]))
+    for one in drawn:
+        if "low" in one:
+            one["low"] = np.where(np.isnan(one["low"]) & ~np.isnan(one["high"]), bottom, one["low"])
+    return drawn
+
+
 def _columns(series: Series, x: Axis, y: Axis) -> dict[str, Array]:
     columns = {"x": x.drawable(series.x), "y": y.drawable(series.y)}
     if series.low is not None and series.high is not None:
-        low = y.drawable(series.low)
-        # If an interval's lower end cannot be drawn on a logarithmic axis, draw its upper half.
-        low = np.where(np.isnan(low), columns["y"], low)
-        columns |= {"low": low, "high": y.drawable(series.high)}
+        columns |= {"low": y.drawable(series.low), "high": y.drawable(series.high)}
     if series.labels:
         columns["label"] = np.array([as_text(label) for label in series.labels], object)
     return columns
