@@ -12,7 +12,7 @@ from hushnet.protocol.model.domains import lengths
 from hushnet.protocol.plugins.contexts import AgentState, StepContext
 from hushnet.protocol.plugins.interface import Algorithm
 
-# Decisions may reach their limits, and probes stay this close to them, as a share of the set.
+# Without noise, probes are this share of the set apart, so they give the gradient almost exactly.
 _PROBE_SHARE = 1e-6
 
 
@@ -32,6 +32,8 @@ class PriceResponse(Algorithm):
         return self
 
     def probe_schedule(self, t: int, radius: float) -> tuple[float, float]:
+        if self.probe_width:
+            return super().probe_schedule(t, radius)
         return _PROBE_SHARE, _PROBE_SHARE * radius
 
     def start(self, me: AgentState) -> Array:
@@ -41,12 +43,14 @@ class PriceResponse(Algorithm):
 
     def observe(self, me: AgentState, now: StepContext) -> Array:
         """Update the estimates of ∇f and of g's Jacobian at x, and return g(x)."""
-        gradient, g, jacobian = now.estimate(me.x, clip=False)
+        gradient, g, jacobian = now.estimate(me.x, clip=False, symmetric=True)
         loss_model, constraint_model = self.feedback_models()
         if loss_model == "two-point":
             gradient = _corrected(now, me.gradient[:, None], gradient[:, None])[:, 0]
         if constraint_model == "two-point":
             jacobian = _corrected(now, me.jacobian, jacobian)
+            # The decision may be at the edge of X, where the probes had to move inwards.
+            g = g + np.matvec(jacobian, me.x - now.domain.project(me.x, now.delta / now.radius))
         if now.t > 1:
             change = gradient - me.gradient + np.vecmat(me.q, jacobian - me.jacobian)
             me.variation += np.vecdot(change, change)[:, None]

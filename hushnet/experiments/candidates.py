@@ -11,7 +11,7 @@ from hushnet.experiments.space import Changes, Space
 from hushnet.experiments.target import Target
 from hushnet.experiments.tuning import Tuner
 from hushnet.protocol.config.ranges import Range, Ranges
-from hushnet.protocol.config.scenario import Scenario
+from hushnet.protocol.config.scenario import SHARED_DEFAULT, Scenario
 
 OWN, REFERENCE, TRIGGERED = "Your settings", "Always send, tuned", "Trigger, tuned"
 THRIFTY, CLOCK, NEVER = "Thrifty", "By the clock", "Never send"
@@ -33,6 +33,10 @@ class Candidate(NamedTuple):
 
 
 def always_sending(scenario: Scenario) -> Space:
+    if scenario.problem.shared:
+        # Tuning for the lowest loss would reward a method that ignores the constraints.
+        algorithm = {"kind": SHARED_DEFAULT, **feedback_of(scenario), "tau0": 0}
+        return Space({"algorithm": algorithm, "trigger": {}, "codec": {}})
     weights = WEIGHTS[:1] if getattr(scenario.graph, "directed", False) else WEIGHTS
     return _primal_dual(scenario, {}, {"algorithm.alpha0": STEPS, "graph.weights": weights})
 

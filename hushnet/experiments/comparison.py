@@ -25,6 +25,7 @@ from hushnet.experiments.style import Style
 from hushnet.experiments.tables import about_means, latex_table, number
 from hushnet.experiments.target import TOLERANCE
 from hushnet.experiments.tuning import Tuner
+from hushnet.protocol.config.scenario import SHARED_DEFAULT
 from hushnet.protocol.errors import InputError
 from hushnet.protocol.formatting import counted
 from hushnet.results.text import printable, text_table
@@ -98,7 +99,10 @@ def compare(
         ):
             raise InputError("a target, settings and trials are for a list of algorithms: give one")
         if scenario.problem.shared:
-            raise InputError("Algorithm 1 cannot run shared constraints: give a list of algorithms")
+            raise InputError(
+                "Algorithm 1 and thrifty cannot run shared constraints. Name the algorithms to "
+                f"compare, such as --algorithms tracking-admm,{SHARED_DEFAULT}"
+            )
         style = Style.checked(labels, log, ["compare", "target", *FAMILIES])
         scenarios = [scenario]
         report = partial(_triggering, resolved, check_keys(scenarios), style)
@@ -112,15 +116,13 @@ def compare(
         yardstick = Entry.named(reference, scenario, named) if reference else None
         if not resolved.adversary.spec.constraints:
             violation = 0
-        if scenario.problem.shared and None in (loss, violation):
-            yardstick = yardstick or entries[0]
         goal = Goal.checked(loss, violation, yardstick, tolerance)
         contest, trials = Contest(entries), TRIALS if trials is None else trials
         _check_count("trials", trials, tuning_seeds)
         check_size(trials * len(contest.spaces))
         style = Style.checked(labels, log, [*FIGURES, "target", *contest.spaces])
         scenarios = [scenario, *(one.scenario for one in (*entries, yardstick) if one)]
-        report = partial(_ranking, contest, goal, trials // tuning_seeds, style)
+        report = partial(_ranking, resolved, contest, goal, trials // tuning_seeds, style)
     with TrialRunner(
         "compare", scenarios, out, workers=workers, scheduler=scheduler, progress=progress
     ) as runner:
@@ -136,7 +138,7 @@ def _triggering(
         *_wrapped(sentences),
         "",
         *text_table(report.rows(), left=2),
-        f"  {_about_seeds(tuner)}",
+        f"  {_about_seeds(tuner, resolved)}",
         f"  Percentages are against always sending; * stays within {TOLERANCE:.0%} of it in both. "
         f"Tuning used {_seed_names(tuner)}.",
     ]
@@ -154,7 +156,14 @@ def _triggering(
     )
 
 
-def _ranking(contest: Contest, goal: Goal, settings: int, style: Style, tuner: Tuner) -> Ranking:
+def _ranking(
+    resolved: ResolvedScenario,
+    contest: Contest,
+    goal: Goal,
+    settings: int,
+    style: Style,
+    tuner: Tuner,
+) -> Ranking:
     tuning_target, target, source = goal.targets(tuner)
     standings = contest.standings(tuner, tuning_target, settings)
     own = next(one for one in standings if one.name == contest.subject)
@@ -166,7 +175,7 @@ def _ranking(contest: Contest, goal: Goal, settings: int, style: Style, tuner: T
         *_wrapped([*sentences, f"The target is at most {' and '.join(limits)}. {source}"]),
         "",
         *text_table(report.rows(), left=2),
-        f"  {_about_seeds(tuner)}",
+        f"  {_about_seeds(tuner, resolved)}",
         "",
         *text_table(report.settings(), left=2),
         f"  Tuning gave each algorithm {effort}, on {_seed_names(tuner)}.",
@@ -193,8 +202,8 @@ def _wrapped(sentences: Iterable[str]) -> list[str]:
     return [textwrap.fill(printable(one), 100, break_on_hyphens=False) for one in sentences]
 
 
-def _about_seeds(tuner: Tuner) -> str:
-    return f"{about_means(len(tuner.seeds))} Delivery is {tuner.scenario.network.delivery}."
+def _about_seeds(tuner: Tuner, resolved: ResolvedScenario) -> str:
+    return f"{about_means(len(tuner.seeds))} Delivery is {resolved.scenario.network.delivery}."
 
 
 def _seed_names(tuner: Tuner) -> str:

@@ -16,6 +16,7 @@ from hushnet.experiments.space import Space
 from hushnet.experiments.standings import Standing
 from hushnet.experiments.target import TOLERANCE, Target
 from hushnet.experiments.tuning import Tuner
+from hushnet.protocol.config.scenario import SHARED_DEFAULT
 from hushnet.protocol.errors import InputError, RunError
 
 # The most settings of one algorithm that run on the reporting seeds.
@@ -62,6 +63,8 @@ class Goal:
         else:
             tuned = tuner.lowest_loss(always_sending(tuner.scenario))
             source = f"Algorithm 1 when it always sends ({tuned.setting})"
+            if tuner.scenario.problem.shared:
+                source = f"{SHARED_DEFAULT} when it always sends"
         [reported] = tuner.measure([tuned.setting.changes])
         tuning, reporting = (
             Target({**Target.near(one, self.tolerance).by_seed, **self.limits})
