@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from hushnet.protocol.arrays import Array
+from hushnet.protocol.config.choices import AnyAlgorithm, AnyCodec, AnyProblem, AnyTrigger
 from hushnet.protocol.config.problems import DomainKind, External, Point, Start
-from hushnet.protocol.config.scenario import AnyAlgorithm, AnyCodec, AnyProblem, AnyTrigger
 from hushnet.protocol.model.domains import Ball, Box, Domain, Simplex
 from hushnet.protocol.model.functions import LinearModel
 from hushnet.protocol.model.generation import GenerationModel

@@ -18,15 +18,11 @@ from pydantic import (
 )
 
 from hushnet.protocol.config.base import Section, explain
+from hushnet.protocol.config.choices import AnyAlgorithm, AnyCodec, AnyProblem, AnyTrigger
 from hushnet.protocol.config.faults import Fault
 from hushnet.protocol.config.graphs import GraphSettings, PaperGraph
 from hushnet.protocol.config.problems import ProblemSettings
-from hushnet.protocol.config.sending import (
-    AutoCodec,
-    AutoTrigger,
-    CodecSettings,
-    TriggerSettings,
-)
+from hushnet.protocol.config.sending import AutoCodec, AutoTrigger
 from hushnet.protocol.errors import InputError
 from hushnet.protocol.paths import from_home
 from hushnet.protocol.plugins.interface import Algorithm
@@ -39,11 +35,7 @@ MAX_FAULTS = 10_000
 MAX_FILE_BYTES = 10_000_000
 SHARED_DEFAULT = "shared-primal-dual"
 
-AnyProblem = Annotated[SerializeAsAny[ProblemSettings], BeforeValidator(ProblemSettings.choose)]
 AnyGraph = Annotated[SerializeAsAny[GraphSettings], BeforeValidator(GraphSettings.choose)]
-AnyAlgorithm = Annotated[SerializeAsAny[Algorithm], BeforeValidator(Algorithm.choose)]
-AnyTrigger = Annotated[SerializeAsAny[TriggerSettings], BeforeValidator(TriggerSettings.choose)]
-AnyCodec = Annotated[SerializeAsAny[CodecSettings], BeforeValidator(CodecSettings.choose)]
 AnyFault = Annotated[SerializeAsAny[Fault], BeforeValidator(Fault.choose)]
 Seconds = Annotated[float, Field(ge=0.05, le=10**7)]
 
