@@ -48,7 +48,7 @@ class Stepper:
                 self.slots.table[self._ids],
                 self.slots.listening[self._ids],
             )
-        with users_code(self._agents.start, 1):
+        with users_code(self._agents, 1):
             publication = self._rule.start(me)
             layout = Layout(publication, self._leading)
             value = layout.join(publication, self._leading).reshape(len(x), -1).copy()
@@ -70,7 +70,7 @@ class Stepper:
         x, q = state["x"].copy(), state["q"].copy()
         me = AgentState(agent=self._ids, spec=self._config.spec, x=x, q=q, **own)
         now, k = Step(self._setup, state, inputs), len(self._ids)
-        with users_code(self._agents.start, inputs.t):
+        with users_code(self._agents, inputs.t):
             result = self._rule.step(me, now)
             proposal = result if isinstance(result, Proposal) else Proposal(result)
             value = self._setup.layout.join(proposal.value, self._leading).reshape(k, -1)

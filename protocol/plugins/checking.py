@@ -15,7 +15,7 @@ WHOSE = "_whose"
 
 
 @contextmanager
-def users_code(agent: int, t: int) -> Iterator[None]:
+def users_code(agent: int | range, t: int) -> Iterator[None]:
     """If the plugin raises an error, stop the run and report the agent, round and traceback."""
     try:
         yield
@@ -25,11 +25,13 @@ def users_code(agent: int, t: int) -> Iterator[None]:
         raise agent_error(error, agent, t) from None
 
 
-def agent_error(error: BaseException, agent: int, t: int) -> RunError:
-    if isinstance(error, RunError) and str(error).startswith("agent "):
+def agent_error(error: BaseException, agent: int | range, t: int) -> RunError:
+    if isinstance(error, RunError) and str(error).startswith(("agent ", "round ")):
         return error
     what = str(error) if isinstance(error, RunError) else f"\n{users_traceback(error)}"
-    return RunError(f"agent {agent}, round {t}: {what}")
+    first, last = (agent[0], agent[-1]) if isinstance(agent, range) else (agent, agent)
+    who = f"agent {first}" if first == last else f"agents {first} to {last}"
+    return RunError(f"{who}, round {t}: {what}")
 
 
 def checked(value: ArrayLike, shape: tuple[int, ...], what: str) -> Array:

@@ -190,7 +190,7 @@ def test_the_check_names_an_array_that_depends_on_the_batch():
             "agent 4, round 1: its publication is not",
         ),
         ({}, lambda me, now: now.rng.normal(size=3), "a size must start with len"),
-        ({}, lambda me, now: 1 / 0, r"^agent 0, round 1: \nTraceback"),
+        ({}, lambda me, now: 1 / 0, r"^agents 0 to 6, round 1: \nTraceback"),
     ],
 )
 def test_a_mistake_is_named(start, step, message):
