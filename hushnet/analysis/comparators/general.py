@@ -75,11 +75,11 @@ class GeneralSolver:
                 return large.minimise(
                     Smooth(*loss, domain), Smooth(*constraints, domain), domain, x
                 )
-            except Stalled as reason:
+            except Stalled:
                 if len(x) > _MOST_WITH_KINKS:
                     raise Stalled(
-                        f"{reason}. Above {_MOST_WITH_KINKS} dimensions, the only kinks that it "
-                        "can pass are those of a 1-norm, on a box. Smooth the function"
+                        f". Above {_MOST_WITH_KINKS} dimensions, the only kinks that it can pass "
+                        "are those of a 1-norm, on a box"
                     ) from None
         problem, gradient = BlackBox(loss[0], constraints[0], domain), loss[1]
         return problem.settle(problem.guess(x, gradient and (lambda x: gradient(x)[0])))

@@ -15,7 +15,9 @@ from hushnet.protocol.model.domains import Domain, lengths
 _VIOLATION, _SLOPE = 1e-7, 1e-6
 # Rounding can end a descent at a slope of this size. A descent that ends at a kink has far more.
 _STALLED_SLOPE = 1e-3
-_MOST_UPDATES, _MOST_STEPS, _LARGEST_PENALTY = 60, 3_000, 1e10
+# A smooth descent is far below this slope after its first stage. One along a kink never is.
+_KINK_SLOPE = 0.3
+_MOST_UPDATES, _STAGES, _STAGE_STEPS, _LARGEST_PENALTY = 60, 6, 500, 1e10
 
 
 class Linearisation(NamedTuple):
@@ -27,7 +29,11 @@ class Linearisation(NamedTuple):
 
 
 class Stalled(Unsolved):
-    """The functions have a kink at which the descent stopped."""
+    def __init__(self, advice: str = "") -> None:
+        super().__init__(
+            "the search stalled, because a function has a kink near the optimum, as abs and max "
+            f"do, or its coordinates have very different scales{advice}"
+        )
 
 
 def minimise(
@@ -63,9 +69,8 @@ def minimise(
 
     def lagrangian(y: Array) -> tuple[float, Array]:
         at, raised, pushed, pull = respond(y)
-        squares = np.vdot(raised - prices, raised + prices) + np.vdot(
-            pushed - pushes, pushed + pushes
-        )
+        squares = np.vdot(raised - prices, raised + prices)
+        squares += np.vdot(pushed - pushes, pushed + pushes)
         value = (at.cost - samples[0].cost) / cost_scale + squares / (2 * penalty)
         return float(value), at.gradient.ravel() * (unit / cost_scale) + pull
 
@@ -73,10 +78,7 @@ def minimise(
     for _ in range(_MOST_UPDATES):
         # While the prices are far from right, a rough descent is enough.
         aim = max(_SLOPE, violation / 10) if prices.size or box is not domain else _SLOPE
-        options: Any = {"gtol": aim, "ftol": 0, "maxfun": _MOST_STEPS, "maxcor": 20}
-        y = optimize.minimize(
-            lagrangian, y, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-        ).x
+        y, slope = _descend(lagrangian, y, bounds, aim)
         at, raised, pushed, pull = respond(y)
         # The constraints, weighted by their prices, lie above their tangent. If that is positive
         # in the whole box, no point meets them.
@@ -84,19 +86,30 @@ def minimise(
         least = weighted + np.minimum(pull * (bounds.lb - y), pull * (bounds.ub - y)).sum()
         if least > _VIOLATION * (np.abs(raised).sum() + np.abs(pushed).sum()):
             raise Empty
-        descent = y - at.gradient.ravel() * (unit / cost_scale) - pull
-        slope = np.abs(descent.clip(bounds.lb, bounds.ub) - y).max()
-        changes = np.append(raised - prices, pushed - pushes)
-        before, violation, prices, pushes = (
-            violation,
-            np.abs(changes).max() / penalty,
-            raised,
-            pushed,
-        )
+        changes, before = np.append(raised - prices, pushed - pushes), violation
+        violation, prices, pushes = np.abs(changes).max() / penalty, raised, pushed
         if violation <= _VIOLATION and aim == _SLOPE:
             if slope > _STALLED_SLOPE:
                 break
             return domain.nearest(unit * y.reshape(x.shape)), at.cost
         if violation > max(before / 4, _VIOLATION) and (penalty := 10 * penalty) > _LARGEST_PENALTY:
             break
-    raise Stalled("the search stalled, because a function has a kink near the optimum")
+    raise Stalled
+
+
+def _descend(
+    function: Callable[[Array], tuple[float, Array]], y: Array, bounds: optimize.Bounds, aim: float
+) -> tuple[Array, float]:
+    """Where L-BFGS-B ends, and the largest slope there that the bounds do not block."""
+    options: Any = {"gtol": aim, "ftol": 0, "maxfun": _STAGE_STEPS, "maxcor": 20}
+    for _ in range(_STAGES):
+        found = optimize.minimize(
+            function, y, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        )
+        y = found.x
+        slope = float(np.abs((y - found.jac).clip(bounds.lb, bounds.ub) - y).max())
+        if found.nfev <= _STAGE_STEPS:
+            break
+        if slope > _KINK_SLOPE:
+            raise Stalled
+    return y, slope
