@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-import hushnet.protocol.config  # noqa: F401
+import hushnet.protocol.config.scenario  # noqa: F401
 from hushnet.protocol.config.algorithms import AlgorithmSettings
 from hushnet.protocol.config.base import Kinded
 from tests.helpers.processes import Started

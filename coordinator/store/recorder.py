@@ -45,7 +45,9 @@ class Recorder:
         self._published = self._described = time.monotonic()
         # Live totals and plugins' functions are not safe to use from a second thread.
         adversary = world.resolved.adversary
-        overlap = adversary.agents >= _OVERLAP_FROM and totals is None and not adversary.spec.own
+        spec = adversary.spec
+        calls_plugin = spec.own and (adversary.measures or not spec.model)
+        overlap = adversary.agents >= _OVERLAP_FROM and totals is None and not calls_plugin
         self._executor = ThreadPoolExecutor(1, "recorder") if overlap else None
         self._storing: Future[None] | None = None
 

@@ -156,6 +156,7 @@ class _Rules:
         if (
             isinstance(scenario.problem, TableProblem)
             and scenario.problem.start == "zero"
+            and not (scenario.problem.split or scenario.problem.holdout)
             and scenario.algorithm.feedback_models() == ("gradient", "gradient")
             and not isinstance(graph, PaperGraph | RandomGraph | GeometricGraph)
             and not plugin_classes(scenario)

@@ -197,6 +197,12 @@ def test_regret_passes_a_1_norm_and_a_wrong_gradient(caplog):
     assert "constraint_gradient does not match" in caplog.text
 
 
+def test_rounding_is_not_taken_for_a_lack_of_convexity():
+    problem = changed(constraints=lambda self, x, data: x.sum(axis=2) - 1)
+    run = hushnet.simulate(scenario(problem(dimension=7, domain="simplex"), rounds=3))
+    assert hushnet.regret(run, 1).static.points[-1].sum() == pytest.approx(1, abs=1e-5)
+
+
 def kinked(x):
     return x - np.roll(x, 1, axis=-1) - np.sin(np.arange(x.shape[-1]))
 

@@ -93,6 +93,10 @@ def test_held_out_rows_reach_neither_the_agents_nor_the_scaling(scenario, trees)
     assert second.held_out_accuracy[-1] < first.held_out_accuracy[-1] - 0.2
 
 
+def test_the_seed_of_a_split_is_not_called_idle(scenario):
+    assert "seed" not in ResolvedScenario.of(scenario(agents=3, seed=1)).idle_keys
+
+
 def test_with_a_lag_the_latest_rows_are_held_out(scenario):
     problem = {"loss": "squared", "target": "a", "features": ["a[-1]"]}
     assert (

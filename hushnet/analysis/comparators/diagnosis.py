@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from hushnet.analysis.comparators.black_box import Function
+from hushnet.analysis.comparators.enclosure import enclose
 from hushnet.analysis.comparators.least_squares import Unsolved
 from hushnet.protocol.arrays import Array
 from hushnet.protocol.model.domains import Domain
@@ -20,7 +21,10 @@ def require_convex(function: Function, name: Callable[[int], str], domain: Domai
     offsets = _SEGMENTS * (other - one)
     values = np.array(np.split(function(np.vstack((one, one + offsets / 2, one + offsets))), 3))
     start, middle, end = values
-    bulges = middle - (start + end) / 2 > 1e-6 * np.abs(values).max(axis=(0, 1))
+    # On X, an output may be zero but for rounding, as Σx − 1 is on the simplex.
+    beyond = function(enclose(domain).box.draw(t, range(1), domain.dimension))
+    sizes = np.abs(np.vstack((*values, beyond))).max(axis=0)
+    bulges = middle - (start + end) / 2 > 1e-6 * sizes
     if bulges.any():
         segment, output = np.argwhere(bulges)[0]
         raise Unsolved(

@@ -22,6 +22,9 @@ from hushnet.protocol.model.functions import LinearModel
 from hushnet.protocol.plugins.own_domain import has_projection
 from hushnet.results.regenerate import Regenerated
 
+# `LinearSolver` factorises dense matrices. Above this dimension, a descent is much faster.
+_MOST_DENSE = 200
+
 
 class Solver(Protocol):
     """Each method raises Empty if no point is feasible. `near` is the last solution."""
@@ -89,9 +92,10 @@ def _solver_for(adversary: Adversary, cache: FunctionCache) -> Solver:
         return DispatchSolver(adversary)
     if spec.sharing:
         return SharedSolver(spec, spec.sharing, agents, cache)
-    model = spec.model
-    if isinstance(model, LinearModel) and model.kind != "softmax" and not has_projection(spec.own):
-        return LinearSolver(model, spec, agents, cache)
+    if has_projection(spec.own) or (spec.own and spec.dimension > _MOST_DENSE):
+        return GeneralSolver(spec, agents, cache)
+    if isinstance(spec.model, LinearModel) and spec.model.kind != "softmax":
+        return LinearSolver(spec.model, spec, agents, cache)
     return GeneralSolver(spec, agents, cache)
 
 

@@ -1,8 +1,6 @@
 """What `run`, `coordinator` and `resume` share."""
 
 import argparse
-import logging
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -70,9 +68,7 @@ def hosting(
     from hushnet.protocol.wire.addresses import Address
     from hushnet.runtime.hosting import HostOptions
 
-    log = logging.getLogger("hushnet")
-    log.setLevel(logging.INFO)
-    log.handlers = [_ToCurrentStderr()]
+    output.show_log()
     testbed = options_for_testbed(arguments, bind, agents_per_process)
     http = Address.parse(arguments.http) if arguments.http else None
     with ExitStack() as showing:
@@ -89,10 +85,3 @@ def hosting(
             linger=linger if arguments.linger else None,
             progress=progress,
         )
-
-
-class _ToCurrentStderr(logging.Handler):
-    """Looks up sys.stderr for each line, because the progress bar replaces it while it is shown."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        print(self.format(record), file=sys.stderr, flush=True)

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import shlex
 import shutil
 import sys
@@ -90,3 +91,17 @@ def resume_command(run: Path, arguments: argparse.Namespace) -> str:
     ]
     words += [f"--{flag}" for flag in ("private", "local") if given.get(flag)]
     return shlex.join(words)
+
+
+def show_log() -> None:
+    """Print news of a long job on standard error, and not only warnings."""
+    log = logging.getLogger("hushnet")
+    log.setLevel(logging.INFO)
+    log.handlers = [_ToCurrentStderr()]
+
+
+class _ToCurrentStderr(logging.Handler):
+    """Looks up sys.stderr for each line, because the progress bar replaces it while it is shown."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr, flush=True)

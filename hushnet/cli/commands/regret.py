@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from hushnet.cli.commands import options
+from hushnet.cli.commands import options, output
 from hushnet.protocol.paths import from_home
 from hushnet.runtime.progress import progress_bar
 
@@ -27,6 +27,7 @@ def main(arguments: argparse.Namespace) -> None:
     from hushnet.results.drafts import Drafts
     from hushnet.results.run import load
 
+    output.show_log()
     options.load_plugins(arguments)
     run = load(arguments.run)
     with Drafts([arguments.csv] if arguments.csv else []) as drafts:
