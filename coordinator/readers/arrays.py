@@ -1,8 +1,6 @@
 """Binary files of arrays, from NumPy, SciPy and MATLAB. Nothing in them is ever unpickled."""
 
 import io
-import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,7 +18,7 @@ from hushnet.protocol.errors import InputError
 def read_npy(path: Path) -> Array:
     with parsing(path, "a NumPy array") as stream:
         array = np.lib.format.read_array(stream)
-    if array.ndim != 2 or array.dtype.kind not in "biufc":
+    if array.ndim != 2 or array.dtype.kind not in "biufc" or not array.size:
         raise InputError(
             f"{path.name} needs two axes of numbers, and has {array.dtype}{array.shape}."
         )
@@ -55,17 +53,5 @@ def parsing(path: Path, meaning: str) -> Iterator[io.BytesIO]:
     stream = io.BytesIO(read_bytes(path))
     try:
         yield stream
-    except (
-        ValueError,
-        TypeError,
-        LookupError,
-        ArithmeticError,
-        OSError,
-        EOFError,
-        MemoryError,
-        NotImplementedError,
-        zipfile.BadZipFile,
-        zlib.error,
-        scipy.io.matlab.MatReadError,
-    ) as error:
+    except Exception as error:  # The libraries raise errors of many types for a malformed file.
         raise InputError(f"{path.name} cannot be read as {meaning}: {error}") from error

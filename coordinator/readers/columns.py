@@ -3,27 +3,21 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
 
-from hushnet.coordinator.readers.network import LATITUDE, LONGITUDE
+from hushnet.coordinator.readers.network import DELIVERY, LATITUDE, LONGITUDE
 from hushnet.coordinator.readers.text import fold
 
 Pair = tuple[str, str]
 
-_ROLES = [
-    ("source", "target"),
-    ("source", "destination"),
-    ("source", "dest"),
-    ("from", "to"),
-    ("src", "dst"),
-    ("src", "dest"),
-    ("sender", "receiver"),
-]
+_ROLES = [("source", "target"), ("source", "destination"), ("source", "dest"), ("from", "to")]
+_ROLES += [("src", "dst"), ("src", "dest"), ("sender", "receiver")]
 # Alone, these can mean other things, such as times or counts of bytes.
 _LOOSE_ROLES = [("tx", "rx"), ("origin", "destination"), ("start", "end"), ("tail", "head")]
 _LOOSE_ROLES += [("parent", "child"), ("node", "neighbour"), ("node", "neighbor")]
 _INDICES = [("0", "1"), ("1", "2"), ("a", "b"), ("i", "j"), ("u", "v")]
 _NODES = ["node", "bus", "vertex", "agent", "sensor", "mote", "site", "station", "router"]
-_NODES += [f"{node}id" for node in ["", *_NODES]]
+_IDS = [f"{node}id" for node in _NODES]
 
 
 def _with(stems: Sequence[str], pairs: Sequence[Pair]) -> list[Pair]:
@@ -34,7 +28,7 @@ def _with(stems: Sequence[str], pairs: Sequence[Pair]) -> list[Pair]:
 
 # A header can hold several pairs. One from an earlier list wins.
 _ENDS = [
-    [*_ROLES, ("fbus", "tbus"), *_with(_NODES, _ROLES + _LOOSE_ROLES + _INDICES)],
+    [*_ROLES, ("fbus", "tbus"), *_with([*_NODES, *_IDS, "id"], _ROLES + _LOOSE_ROLES + _INDICES)],
     [*_LOOSE_ROLES, *_with(["name"], _ROLES)],
     [("i", "j"), ("u", "v")],
 ]
@@ -43,9 +37,14 @@ _AXES = {
     "latitude": LATITUDE,
     **{a: [a, f"pos{a}", f"{a}pos", f"{a}coord", f"coord{a}", f"{a}m", f"{a}km"] for a in "xyz"},
 }
-NODE_NAMES = ["name", "label", "node", "id", "site", "station", *_NODES]
+NODE_NAMES = ["name", "label", "node", *(f"{node}name" for node in _NODES), *_IDS, "id", *_NODES]
 TIMES = ["time", "t", "timestamp", "datetime", "date"]
 IN_SERVICE = ["status", "brstatus", "inservice", "active"]
+_MEASURES = ["weight", "w", "cost", "length", "distance", "capacity", "count", "duration"]
+_MEASURES += [re.sub("[ _]", "", name) for name in DELIVERY]
+_INDEX = re.compile(
+    r"|id|idx|index|no|nr|[fo]id|unnamed\d+|indexlevel\d+|(row|edge|link|line|branch)(id)?"
+)
 
 
 @lru_cache(maxsize=4096)
@@ -69,18 +68,25 @@ def end_pairs(names: Sequence[str], *, letters: bool = True) -> list[tuple[int, 
     return []
 
 
-def axes(names: Sequence[str]) -> tuple[list[int], bool]:
-    """The columns of a position, and whether they are a longitude and a latitude."""
+def names_ends(names: Sequence[str]) -> bool:
+    return bool(end_pairs(names, letters=False))
+
+
+def axes(names: Sequence[str]) -> list[int]:
+    """The columns of a position. A longitude and a latitude come before x and y."""
     for wanted in (["longitude", "latitude"], "xyz", "xy"):
         found = [k for axis in wanted if (k := find(names, _AXES[axis])) is not None]
         if len(found) == len(wanted):
-            return found, wanted[0] == "longitude"
-    return [], False
+            return found
+    return []
 
 
-def is_index(name: str) -> bool:
-    """Whether a column numbers the rows, as pandas, R and databases add one."""
-    numbering = (
-        r"|id|idx|index|no|nr|[fo]id|unnamed\d+|indexlevel\d+|(row|edge|link|line|branch)(id)?"
-    )
-    return re.fullmatch(numbering, key(name)) is not None
+def unusual(names: Sequence[str]) -> list[int]:
+    """The columns that are named neither as a measurement nor as the rows' numbers."""
+    keys = enumerate(map(key, names))
+    return [k for k, own in keys if own not in _MEASURES and not _INDEX.fullmatch(own)]
+
+
+def is_usual(name: str) -> bool:
+    groups = chain(*_ENDS, _AXES.values(), [NODE_NAMES, TIMES, IN_SERVICE])
+    return not unusual([name]) or any(key(name) in group for group in groups)

@@ -7,14 +7,7 @@ import numpy as np
 from hushnet.coordinator.readers import columns, released
 from hushnet.coordinator.readers.cells import holds_numbers, read_names, read_times
 from hushnet.coordinator.readers.extracts import read_extract
-from hushnet.coordinator.readers.link_sheet import (
-    check_nodes,
-    end_columns,
-    names_ends,
-    read_rows,
-    shared,
-    with_header,
-)
+from hushnet.coordinator.readers.link_sheet import end_columns, read_link_sheet, read_nodes, shared
 from hushnet.coordinator.readers.network import Network
 from hushnet.coordinator.readers.reading import Reading
 from hushnet.coordinator.readers.sheet import Sheet
@@ -48,17 +41,15 @@ def _read_file(file: ContactsGraph) -> Network:
     def is_header(cells: list[str]) -> bool:
         # Letters alone may be nodes, but beside a time's name they are a header.
         timed = columns.find(cells, times) is not None
-        return names_ends(cells) or (timed and bool(file.time or columns.end_pairs(cells)))
+        return columns.names_ends(cells) or (timed and bool(file.time or columns.end_pairs(cells)))
 
     if released.is_copy(file.path):
         sheet, column, ends = released.contact_columns(file, is_header)
+        names, links = read_names(sheet, ends)
     else:
-        sheet = with_header(file, read_rows(file, is_header))
-        column = _time_column(file, sheet)
-        ends = end_columns(file, sheet, besides=column)
-    names, links = read_names(sheet, ends)
-    if not sheet.released:
-        check_nodes(file, sheet, ends, names)
+        sheet = read_link_sheet(file, is_header)
+        ends = end_columns(file, sheet, besides=(column := _time_column(file, sheet)))
+        names, links = read_nodes(file, sheet, ends)
     reading = Reading(file.path.name, "contacts", sheet.labels([column, *ends]))
     seconds = read_times(sheet, column, file.time_format)
     return Network(names, links, bool(file.directed), times=seconds, reading=reading)
@@ -69,14 +60,13 @@ def _time_column(file: ContactsGraph, sheet: Sheet) -> int:
         raise InputError(f"{file.path.name} needs three columns: a time and two nodes.")
     if file.time:
         return sheet.index(file.time)
+    if (named := columns.find(sheet.names, columns.TIMES)) is not None:
+        return named
     if not sheet.names:
         _check_time_is_first(sheet)
         return 0
-    if (named := columns.find(sheet.names, columns.TIMES)) is not None:
-        return named
     ends = end_columns(file, sheet) if file.source or columns.end_pairs(sheet.names) else []
-    free = [k for k, name in enumerate(sheet.names) if k not in ends and not columns.is_index(name)]
-    if len(free) != 1:
+    if len(free := [k for k in columns.unusual(sheet.names) if k not in ends]) != 1:
         raise InputError(
             f"Which column of {file.path.name} is the time? Set time to one of "
             f"{listing(sheet.names)}."

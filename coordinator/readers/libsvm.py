@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from hushnet.coordinator.readers.sheet import Sheet, without_skipped_lines
+from hushnet.coordinator.readers.sheet import Sheet
 from hushnet.coordinator.readers.text import listing, read_text
 from hushnet.protocol.config.files import SourceFile
 from hushnet.protocol.errors import InputError
@@ -19,7 +19,7 @@ _LINE = rf"^{_NUMBER}(\s+\d{{1,9}}:({_NUMBER}|(?i:nan)))*$"
 
 def read_libsvm(file: SourceFile, features: Sequence[str] | None, most: int) -> Sheet:
     """The columns are `label` and the features' indices: those asked for, or else all."""
-    text = without_skipped_lines(file, read_text(file))
+    text = read_text(file)
     for remark in ("#.*", r"qid:\d+"):
         text = re.sub(remark, "", text)
     lines = pc.ascii_trim_whitespace(

@@ -1,38 +1,43 @@
 """Networks from adjacency, weight and mixing matrices."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 import scipy.io
 from scipy.sparse import coo_array, csr_array, issparse
 
+from hushnet.coordinator.readers import columns
 from hushnet.coordinator.readers.arrays import parsing, read_mat, read_npy, read_npz
-from hushnet.coordinator.readers.cells import (
-    NO_VALUE,
-    TRUTHS,
-    is_fraction,
-    is_number,
-    read_numbers,
-    tidy,
-)
+from hushnet.coordinator.readers.cells import NO_VALUE, TRUTHS, is_fraction, is_number, read_numbers, tidy
+from hushnet.coordinator.readers.link_sheet import read_rows, undecided
 from hushnet.coordinator.readers.network import MOST_NODES, Network, as_links
 from hushnet.coordinator.readers.sheet import Sheet
-from hushnet.coordinator.readers.text import extension, listing
+from hushnet.coordinator.readers.text import extension, listing, read_bytes
 from hushnet.protocol.arrays import Array
 from hushnet.protocol.config.files import FileGraph
 from hushnet.protocol.errors import InputError
 
-BINARY = {".npy", ".npz", ".mat"}
-MARKET_BANNER = "%%MatrixMarket"
-_GAPS = {"inf", "-", *NO_VALUE}
+_NO_LINK = ["inf", "-"]  # as a table of distances marks it
 
 
-def read_binary(file: FileGraph) -> Network:
-    if extension(file.path) == ".npy":
+def read_matrix(file: FileGraph) -> Network:
+    suffix = extension(file.path)
+    if suffix not in (".mat", ".npz"):
+        suffix = ".mtx" if read_bytes(file.path).startswith(b"%%MatrixMarket") else suffix
+        file.refuse(["variable"], "one matrix")
+    if suffix not in (".mat", ".npz", ".npy", ".mtx"):
+        return _read_text(file)
+    file.refuse(["separator", "skip_lines", "header", "decimal"], f"a {suffix} file")
+    if suffix == ".npy":
         return from_matrix(file, read_npy(file.path))
-    found = (read_mat if extension(file.path) == ".mat" else read_npz)(file.path)
+    if suffix == ".mtx":
+        with parsing(file.path, "Matrix Market") as stream:
+            symmetric = b"general" not in stream.readline().lower()
+            stream.seek(0)
+            matrix = scipy.io.mmread(stream, spmatrix=False)
+        return from_matrix(file, matrix, first=1, symmetric=symmetric)
+    found = (read_mat if suffix == ".mat" else read_npz)(file.path)
     matrices = {name: value for name, value in found.items() if _is_matrix(value)}
     square = [name for name, value in matrices.items() if value.shape[0] == value.shape[1]]
     if file.variable not in matrices and (file.variable or len(square) != 1):
@@ -50,91 +55,63 @@ def _is_matrix(value: Any) -> bool:
     return is_array and value.ndim == 2 and value.dtype.kind in "biufc"
 
 
-def read_market(file: FileGraph) -> Network:
-    with parsing(file.path, "Matrix Market") as stream:
-        symmetric = b"general" not in stream.readline().lower()
-        stream.seek(0)
-        matrix = scipy.io.mmread(stream, spmatrix=False)
-    return from_matrix(file, matrix, first=1, symmetric=symmetric)
+def is_entry(cell: str) -> bool:
+    return is_number(cell) or cell.lower() in (*_NO_LINK, *NO_VALUE, *TRUTHS)
 
 
-def read_grid(file: FileGraph, sheet: Sheet) -> Network:
-    if (grid := as_grid(file, sheet)) is None:
-        raise InputError(
-            f"{file.path.name} has {len(sheet):,} rows of {len(sheet.columns):,} values, and is "
-            "not a square matrix of numbers. If its first row names the nodes, set header = true."
-        )
-    return from_matrix(file, *grid)
-
-
-def as_grid(file: FileGraph, sheet: Sheet) -> tuple[Array, list[str] | None] | None:
-    """The entries and the nodes' names, if the sheet is square apart from its labels."""
-    if len(sheet) > len(sheet.columns) + 1:
-        return None
-    if labelled := _by_names(sheet if sheet.names else sheet.under_first_row()):
-        sheet, names, entries = labelled
-    else:
-        if not sheet.names and (_has_labels(sheet) if file.header is None else file.header):
-            sheet = sheet.under_first_row()
-        n, entries = len(sheet), list(range(len(sheet.columns)))[-len(sheet) :]
-        if len(sheet.columns) - n not in (0, 1) or not n:
-            return None
-        across = list(map(_label, sheet.names[-n:]))
-        names = list(map(_label, sheet.text(0).to_pylist())) if entries[0] else across
-        if len(set(names)) < len(names) or any(map(is_fraction, names)):
-            return None
-        if across and set(across) == set(names):  # The columns may be in another order.
-            entries = [entries[across.index(name)] for name in names]
-    for column in entries[:3]:
-        cells = [cell.lower() for cell in sheet.text(column)[:100].to_pylist()]
-        if 2 * sum(is_number(cell) or cell in (*_GAPS, *TRUTHS) for cell in cells) <= len(cells):
-            return None
-    values = read_numbers(sheet, entries, ["inf", "-"] if _has_gaps(sheet, entries) else [])
-    return np.nan_to_num(np.column_stack(values)), names or None
-
-
-def _by_names(sheet: Sheet) -> tuple[Sheet, list[str], list[int]] | None:
-    """Where words name the nodes, each row's name finds its column, whatever else is there."""
-    place = {_label(name): k for k, name in enumerate(sheet.names) if not is_number(name)}
-    for column in (0, len(sheet.columns) - 1):
-        names = list(map(_label, sheet.text(column).to_pylist()))
-        if 1 < len(names) == len(place.keys() & names) and column not in map(place.get, names):
-            return sheet, names, [place[name] for name in names]
+def _row_names(sheet: Sheet) -> int | None:
+    """The first or the last column, if it has a row for each of the header's other names."""
+    if 1 < len(sheet) < len(sheet.names):
+        for k in (0, len(sheet.names) - 1):
+            names = set(map(tidy, sheet.text(k).to_pylist()))
+            others = {tidy(name) for j, name in enumerate(sheet.names) if j != k}
+            if len(names & others) == len(sheet) and not any(map(is_fraction, names)):
+                return k
     return None
 
 
-def _label(cell: str) -> str:
-    return str(int(cell)) if cell.isdecimal() and not cell.isascii() else tidy(cell)
-
-
-def _has_gaps(sheet: Sheet, entries: list[int]) -> bool:
-    """A table of distances marks the missing links with an infinity or a dash."""
-    cells = pa.chunked_array([chunk for k in entries for chunk in sheet.text(k).chunks])
-    return bool(pc.any(pc.is_in(cells, pa.array(["inf", "Inf", "INF", "-"]))).as_py())
+def header_names_rows(file: FileGraph) -> bool:
+    """Only a matrix has such a header."""
+    with suppress(InputError):
+        return file.header is not False and _has_labels(read_rows(file, columns.names_ends))
+    return False
 
 
 def _has_labels(sheet: Sheet) -> bool:
-    """Whether the first row names the nodes."""
-    first, n = sheet.row(0), len(sheet)
-    if n != len(first):
-        return n > len(first) == len(set(first)) and not any(map(is_fraction, first))
-    corner, labels = first[0], first[1:]
-    if any(label and not is_number(label) and label.lower() not in _GAPS for label in labels):
-        return True
-    if sorted(labels) != sorted(set(sheet.text(0)[1:].to_pylist())) or any(
-        map(is_fraction, labels)
-    ):
+    below = sheet if sheet.names else sheet.under_first_row()
+    if (k := _row_names(below)) is None or not is_entry(below.row(0)[1]):
         return False
-    # Numbers that head both the rows and the columns are labels, or distances from one node.
-    diagonal = {sheet.text(k)[k].as_py() for k in range(n)}
-    counts_up = labels in ([str(k + start) for k in range(n - 1)] for start in (0, 1))
-    if not is_number(corner):
-        return counts_up or diagonal != {corner}
-    if counts_up and n > 3:
+    corner, diagonal = below.names[k], {below.row(j)[j + 1 - bool(k)] for j in range(2)}
+    return not all(map(is_entry, below.names)) or not (is_number(corner) or diagonal == {corner})
+
+
+def _read_text(file: FileGraph) -> Network:
+    sheet = read_rows(file, lambda cells: False)
+    if not sheet.names and (_has_header(sheet) if file.header is None else file.header):
+        sheet = sheet.under_first_row()
+    n, header = len(sheet), list(map(tidy, sheet.names))
+    extra, label = len(sheet.columns) - n, _row_names(sheet)
+    names = list(map(tidy, sheet.text(label or 0).to_pylist())) if extra else header
+    if (label is None and extra not in (0, 1)) or len(set(names)) < len(names) or not n:
         raise InputError(
-            f"The first row and column of the matrix {sheet.file.path.name} may number the nodes, "
-            "or hold entries. Set header = true for the first reading, or header = false."
+            f"{file.path.name} has {n:,} rows of {len(sheet.columns):,} values, and is not a "
+            "square matrix of numbers. If its first row names the nodes, set header = true."
         )
+    # The columns may be in another order than the rows.
+    place = {name: k for k, name in enumerate(header) if k != label}
+    entries = range(extra, extra + n) if label is None else [place[name] for name in names]
+    values = np.column_stack(read_numbers(sheet, entries, _NO_LINK))
+    return from_matrix(file, np.nan_to_num(values), names)
+
+
+def _has_header(sheet: Sheet) -> bool:
+    first = list(map(tidy, sheet.row(0)))
+    if len(sheet) > len(first) or not all(map(is_entry, first[1:])) or _has_labels(sheet):
+        return True
+    # Numbers that head both the rows and the columns are labels, or distances from one node.
+    counts_up = any(first[1:] == [str(k + j) for k in range(len(first) - 1)] for j in (0, 1))
+    if counts_up and len(first) > 3 and _row_names(sheet.under_first_row()) is not None:
+        raise undecided(sheet, "the nodes' numbers")
     return False
 
 

@@ -2,8 +2,10 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeAlias
 from xml.etree import ElementTree
 
@@ -13,14 +15,15 @@ from networkx.readwrite.graphml import GraphMLReader
 
 from hushnet.coordinator.readers.cells import WHOLE, is_fraction, is_number
 from hushnet.coordinator.readers.columns import NODE_NAMES, find
-from hushnet.coordinator.readers.link_sheet import is_no_node, without_comments
+from hushnet.coordinator.readers.link_sheet import COMMENTS, NO_NODE
 from hushnet.coordinator.readers.network import Network
-from hushnet.coordinator.readers.sheet import find_separator, split, without_skipped_lines
+from hushnet.coordinator.readers.sheet import find_separator, split
 from hushnet.coordinator.readers.text import read_bytes, read_text
 from hushnet.protocol.config.files import FileGraph
 from hushnet.protocol.errors import InputError
 
 Graph: TypeAlias = "nx.Graph[Any]"
+Parser: TypeAlias = Callable[[FileGraph], Graph]
 
 # A line of NetworkX's write_edgelist ends with a dictionary. The group is the separator.
 ATTRIBUTES = re.compile(r"^[^#\n].*?([ \t,;|])\{(?:['\"\d].*)?\}[ \t]*$", re.MULTILINE)
@@ -28,28 +31,23 @@ _GRAPHML = "{http://graphml.graphdrawing.org/xmlns}"
 _NO_COMMENTS = "\n"  # NetworkX would cut a line at any #, even within a name.
 
 
-def read_with(parse: Callable[[FileGraph], Graph], file: FileGraph) -> Network:
+def read_with(parse: Parser, file: FileGraph, composed: bool = True) -> Network:
     try:
         graph = parse(file)
     except InputError:
         raise
-    except (
-        nx.NetworkXError,
-        ElementTree.ParseError,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        RecursionError,
-    ) as error:
+    except Exception as error:  # NetworkX raises errors of many types for a malformed file.
         detail = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"{file.path.name} cannot be read as a graph: {detail}") from error
-    return Network.from_networkx(graph, file.directed, file.delivery, file.delivery_scale)
+    network = Network.from_networkx(graph, file.directed, file.delivery, file.delivery_scale)
+    # macOS stores an accent as a character of its own, and users type the composed form.
+    names = [unicodedata.normalize("NFC", name) for name in network.names]
+    return replace(network, names=names) if composed and len(set(names)) == len(names) else network
 
 
-def read_list(parse: Callable[[FileGraph], Graph], file: FileGraph) -> Network:
+def read_list(parse: Parser, file: FileGraph) -> Network:
     """A list of links is undirected unless the scenario says otherwise, and has no node order."""
-    network = read_with(parse, file.model_copy(update={"directed": bool(file.directed)}))
+    network = read_with(parse, file.model_copy(update={"directed": bool(file.directed)}), False)
     if not all(map(WHOLE.fullmatch, network.names)):
         return network
     order = sorted(range(len(network.names)), key=lambda k: float(network.names[k]))
@@ -119,9 +117,7 @@ def node_link(file: FileGraph, whole_ids: bool = True) -> Graph:
 
 
 def edge_list(file: FileGraph) -> Graph:
-    text = re.sub(
-        r"(?m)^[ \t]*#.*|(?<=\})[ \t]+#.*", "", without_skipped_lines(file, read_text(file))
-    )
+    text = re.sub(r"(?m)^[ \t]*#.*|(?<=\})[ \t]+#.*", "", read_text(file))
     found = ATTRIBUTES.search(text)
     separator = file.separator or (found[1] if found else " ")
     # NumPy 2 writes its numbers as calls, and Python's parser of literals knows no NaN.
@@ -138,19 +134,14 @@ def edge_list(file: FileGraph) -> Graph:
 
 def adjacency_list(file: FileGraph) -> Graph:
     """Each line is a node and then its neighbours. A colon may follow the node."""
-    text = without_comments(without_skipped_lines(file, read_text(file)))
-    lines = [line for line in text.split("\n") if line.strip()][bool(file.header) :]
-    separator = find_separator(file, max(lines[-200:], key=len, default=""), [])
+    lines = list(filter(str.strip, COMMENTS.sub("", read_text(file)).split("\n")))
+    lines, longest = lines[bool(file.header) :], max(lines[-200:], key=len, default="")
+    separator = find_separator(file, longest, [longest])
     lines = [re.sub(r"\s*:(\s+|$)", separator, line, count=1) for line in lines]
-    cells = (
-        line.split() if separator == " " and '"' not in line else split(line, separator)
-        for line in lines
-    )
-    rows = [row for line in cells if (row := list(filter(None, line)))]
-    joined = ("\t".join(row) for row in rows)
-    graph: Graph = nx.parse_adjlist(joined, _NO_COMMENTS, "\t", nx.DiGraph)
+    rows = [row for line in lines if (row := list(filter(None, split(line, separator))))]
+    graph: Graph = nx.parse_adjlist(map("\t".join, rows), _NO_COMMENTS, "\t", nx.DiGraph)
     for name in graph:
-        if is_no_node(name) or is_fraction(name) or name.startswith("{"):
+        if NO_NODE.fullmatch(name) or is_fraction(name) or name.startswith("{"):
             raise ValueError(f"{name!r} is not a node. Each line needs a node and its neighbours")
     first = set(rows[0] if rows else ())
     apart = (
@@ -162,3 +153,9 @@ def adjacency_list(file: FileGraph) -> Graph:
             "Set header = true for the first reading, or header = false for the second."
         )
     return graph
+
+
+read_graphml = partial(read_with, graphml)
+read_gml = partial(read_with, gml)
+read_node_link = partial(read_with, node_link)
+read_adjacency = partial(read_list, adjacency_list)

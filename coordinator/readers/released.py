@@ -11,32 +11,23 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import chain
 from pathlib import Path
-from typing import TypeVar
 
 import networkx as nx
 
 from hushnet.coordinator.readers import columns, networkx_formats
 from hushnet.coordinator.readers.cells import holds_numbers, read_names
-from hushnet.coordinator.readers.link_sheet import edges_between, names_ends, read_rows
+from hushnet.coordinator.readers.edge_lists import with_ratios
+from hushnet.coordinator.readers.link_sheet import COMMENTS
 from hushnet.coordinator.readers.network import DELIVERY, LATITUDE, LONGITUDE, Network
-from hushnet.coordinator.readers.networkx_formats import Graph, read_list, read_with
-from hushnet.coordinator.readers.positions import names_axes, positions_in
-from hushnet.coordinator.readers.sheet import (
-    PARQUET,
-    SEPARATORS,
-    HeaderTest,
-    Sheet,
-    read_delimited,
-    read_parquet,
-)
-from hushnet.coordinator.readers.text import extension, read_bytes, read_text
+from hushnet.coordinator.readers.networkx_formats import Graph, Parser, read_list, read_with
+from hushnet.coordinator.readers.positions import positions_in, with_default_names
+from hushnet.coordinator.readers.sheet import PARQUET, SEPARATORS, HeaderTest, Sheet, read_delimited, read_parquet
+from hushnet.coordinator.readers.text import extension, fold, read_bytes, read_text
 from hushnet.coordinator.store import INPUTS, MANIFEST, SCENARIO
 from hushnet.protocol.config.files import ContactsGraph, FileGraph, LinkFile, SourceFile
 from hushnet.protocol.errors import InputError
-
-File = TypeVar("File", bound=SourceFile)
 
 # The names that 0.1.0 knew for a link's ends, in its order of preference.
 _ENDS = ["source target", "source destination", "from to", "src dst", "src dest"]
@@ -54,32 +45,25 @@ def is_copy(path: Path) -> bool:
 
 
 def read_table(file: SourceFile, is_header: HeaderTest) -> Sheet:
-    if extension(file.path) in PARQUET:
-        return replace(read_parquet(file), released=True)
-    text = read_text(file)
-    for declared in _with_separators(file):
-        with suppress(InputError):
-            if (sheet := read_delimited(declared, is_header, text)).names:
-                return replace(sheet, released=True)
+    for sheet in _sheets(file, is_header):
+        if sheet.names:
+            return sheet
     raise _changed(file)
 
 
 def read_network(file: FileGraph) -> tuple[str, Network]:
-    suffix = extension(file.path)
-    if suffix in (".graphml", ".xml"):
-        return "graphml", read_with(_graphml, file)
-    if suffix == ".gml":
-        return "gml", read_with(networkx_formats.gml, file)
-    if suffix == ".json":
-        return "node-link", read_with(partial(networkx_formats.node_link, whole_ids=False), file)
-    if suffix not in PARQUET and re.search(r"(?m)^\S+ \S+ \{.*\}$", read_text(file)[:4096]):
-        return "edges", read_list(_edge_list, file)
-    for sheet in _sheets(file, names_ends if file.range is None else names_axes):
+    if (suffix := extension(file.path)) in _PARSERS:
+        return _PARSERS[suffix][0], read_with(_PARSERS[suffix][1], file, composed=False)
+    whole = file.model_copy(update={"skip_lines": []})
+    if suffix not in PARQUET and re.search(r"(?m)^\S+ \S+ \{.*\}$", read_text(whole)[:4096]):
+        return "edges", read_list(_edge_list, whole)
+    for sheet in _link_sheets(file, lambda row: columns.names_ends(row) or bool(columns.axes(row))):
         with suppress(InputError):
             if file.range is None:
-                kind, network = "edges", edges_between(file, sheet, _ends(file, sheet, None))
+                ends = _ends(file, sheet, None)
+                kind, network = "edges", with_ratios(file, sheet, ends, *read_names(sheet, ends))
             else:
-                kind, network = "positions", _positions(sheet)
+                kind, network = "positions", _positions(with_default_names(sheet))
             if _recorded(file, network.names):
                 return kind, network
     raise _changed(file)
@@ -87,29 +71,33 @@ def read_network(file: FileGraph) -> tuple[str, Network]:
 
 def contact_columns(file: ContactsGraph, is_header: HeaderTest) -> tuple[Sheet, int, list[int]]:
     """The sheet, the column of the times, and those of the ends."""
-    for sheet in _sheets(file, is_header):
+    for sheet in _link_sheets(file, is_header):
         with suppress(InputError):
             time = sheet.index(file.time) if file.time else sheet.find(columns.TIMES) or 0
-            ends = _ends(file, sheet, time)
-            if _recorded(file, read_names(sheet, ends)[0]):
+            if _recorded(file, read_names(sheet, ends := _ends(file, sheet, time))[0]):
                 return sheet, time, ends
     raise _changed(file)
 
 
-def _with_separators(file: File) -> list[File]:
-    return [
-        file,
-        *(file.model_copy(update={"separator": s}) for s in SEPARATORS if not file.separator),
-    ]
+def _sheets(file: SourceFile, is_header: HeaderTest) -> Iterator[Sheet]:
+    """The file as each separator splits it."""
+    if extension(file.path) in PARQUET:
+        yield replace(read_parquet(file), released=True)
+        return
+    text = COMMENTS.sub("", read_text(file)) if isinstance(file, LinkFile) else read_text(file)
+    for separator in file.separator or [None, *SEPARATORS]:
+        with suppress(InputError):
+            declared = file.model_copy(update={"separator": separator})
+            yield replace(read_delimited(declared, is_header, text), released=True)
 
 
-def _sheets(file: LinkFile, is_header: HeaderTest) -> Iterator[Sheet]:
-    """With each separator, the first row is data or else a header."""
-    for declared, test in product(_with_separators(file), [is_header, lambda cells: False]):
-        try:
-            sheet = replace(read_rows(declared, test), released=True)
-        except InputError:
-            continue
+def _link_sheets(file: LinkFile, is_usual: HeaderTest) -> Iterator[Sheet]:
+    """A line with known names is the header. Or the first row is data, or else a header."""
+
+    def is_header(cells: list[str]) -> bool:
+        return fold(file.source) in map(fold, cells) if file.source else is_usual(cells)
+
+    for sheet in chain(_sheets(file, is_header), _sheets(file, lambda cells: False)):
         found = sheet.separator is None or (bool(sheet.names) and not file.columns)
         if found or not file.header:
             yield sheet
@@ -130,17 +118,14 @@ def _ends(file: LinkFile, sheet: Sheet, besides: int | None) -> list[int]:
 
 
 def _positions(sheet: Sheet) -> Network:
-    if not sheet.names and len(sheet.columns) in (2, 3):
-        sheet = replace(sheet, names=["name", "x", "y"][-len(sheet.columns) :])
     for wanted in ([LONGITUDE, LATITUDE], [["x"], ["y"], ["z"]], [["x"], ["y"]]):
-        if len(axes := [k for axis in wanted if (k := sheet.find(axis)) is not None]) == len(
-            wanted
-        ):
+        axes = [k for axis in wanted if (k := sheet.find(axis)) is not None]
+        if len(axes) == len(wanted):
             label = sheet.find(["name", "label", "node", "id", "site", "station"])
             if label is None:
                 others = (k for k in range(len(sheet.columns)) if k not in axes)
                 label = next((k for k in others if k == 0 or not holds_numbers(sheet, k)), None)
-            return positions_in(sheet, label, axes, wanted[0] == LONGITUDE)
+            return positions_in(sheet, label, axes)
     raise _changed(sheet.file)
 
 
@@ -154,6 +139,13 @@ def _graphml(file: FileGraph) -> Graph:
 def _edge_list(file: FileGraph) -> Graph:
     graph: Graph = nx.parse_edgelist(read_text(file).split("\n"), create_using=nx.MultiDiGraph)
     return graph
+
+
+_PARSERS: dict[str, tuple[str, Parser]] = {
+    **dict.fromkeys([".graphml", ".xml"], ("graphml", _graphml)),
+    ".gml": ("gml", networkx_formats.gml),
+    ".json": ("node-link", partial(networkx_formats.node_link, whole_ids=False)),
+}
 
 
 def _recorded(file: SourceFile, names: list[str]) -> bool:

@@ -23,8 +23,8 @@ SEPARATORS = "\t;|, "
 PARQUET = {".parquet", ".pq"}
 # What a spreadsheet leaves in a cell whose formula failed. Such a line is data, not a comment.
 FAILED_FORMULA = r"#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)"
-COMMENT = re.compile(rf"\s*(?!{FAILED_FORMULA})(#|%|```)")
-FIGURES = re.compile(r"[-+]?[.,]?\d[-+.,\deE]*")
+_COMMENT = re.compile(rf"\s*(?!{FAILED_FORMULA})(#|%|```)")
+_FIGURES = re.compile(r"[-+]?[.,]?\d[-+.,\deE]*")
 _PADDING = ' \t\n"\0\xa0'
 _LINES_SEARCHED = 200
 
@@ -109,58 +109,39 @@ def read_parquet(file: SourceFile) -> Sheet:
     return Sheet(file, table.column_names, table.take(lines - 1).columns, lines).require_rows()
 
 
-def find_separator(file: SourceFile, line: str, others: Sequence[str]) -> str:
-    """The separator of one line, chosen among those that some other line has too."""
-    if file.separator:
-        return file.separator
+def find_separator(file: SourceFile, line: str, rows: Sequence[str]) -> str:
+    """The separator of one line, among those that at least half of the rows have."""
     sniffer = csv.Sniffer()
-    sniffer.preferred = [s for s in SEPARATORS if any(s in other for other in others or [line])]
+    sniffer.preferred = [s for s in SEPARATORS if 2 * sum(s in row for row in rows) >= len(rows)]
+    unquoted = re.sub(r'"[^"]*"|["\']', "q", line[:2000].strip(" "))
     try:
-        unquoted = re.sub(r'"[^"]*"|["\']', "q", line[:2000].strip(" "))
-        return sniffer.sniff(unquoted, "".join(sniffer.preferred) or ",").delimiter
-    except csv.Error:  # The line holds one value.
-        return "\t"
+        return file.separator or sniffer.sniff(unquoted, "".join(sniffer.preferred)).delimiter
+    except csv.Error:  # The line holds one value, or tabs and spaces are mixed.
+        return " "
 
 
 def split(line: str, separator: str) -> list[str]:
     line = " ".join(line.split()) if separator == " " else line
-    try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    except csv.Error:  # One value is longer than the csv module allows.
-        cells = line.split(separator)
-    return [cell.strip() for cell in cells]
-
-
-def without_skipped_lines(file: SourceFile, text: str) -> str:
-    """Skipped lines become empty, so that the others keep their numbers."""
-    lines = text.split("\n", max(file.skip_lines, default=0))
-    for number in file.skip_lines:
-        if number > len(lines):
-            raise InputError(f"skip_lines has {number}, past the end of {file.path.name}.")
-        lines[number - 1] = ""
-    return "\n".join(lines)
+    cells = csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
+    return [cell.strip() for cell in next(cells, [])]
 
 
 def read_delimited(file: SourceFile, is_header: HeaderTest, text: str) -> Sheet:
     """The rows below the line that `is_header`, or all rows if there is no such line."""
-    text = without_skipped_lines(file, text)
     lines = enumerate((found[1] for found in re.finditer(r"(.*)\n?", text)), 1)
     head = dict(islice(((n, line) for n, line in lines if line.strip(SEPARATORS)), _LINES_SEARCHED))
-    rows = {number: line for number, line in head.items() if not COMMENT.match(line)}
-    header, separator = _find_header(file, head, rows, is_header)
-    widths = {n: len(split(line, separator)) for n, line in rows.items() if n > header}
-    for n in () if header else list(widths)[:-1]:  # A spreadsheet pads a title to the rows' width.
-        title, *rest = split(rows[n], separator)
-        if any(rest) or FIGURES.match(title) or (n + 1 in rows and not title.startswith("sep=")):
-            break
-        del widths[n]
-    names = split(head[header].removeprefix("# "), separator) if header else []
+    header, separator = _find_header(file, head, is_header)
+    rows = {n: split(line, separator) for n, line in head.items() if not _COMMENT.match(line)}
+    body = [n for n in rows if n > header]
+    while not header and len(body) > 1 and _is_title(rows[body[0]], apart=body[1] > body[0] + 1):
+        del body[0]
     # A tie goes to the later rows, because titles come first.
-    width = mode(reversed(widths.values())) if widths else len(names) or 1
-    first = header + 1 if header else next((n for n in widths if widths[n] == width), 1)
-    if not header and widths.get(first - 1) == width - 1 and head[first - 1].startswith('"'):
-        header, names = first - 1, split(head[first - 1], separator)  # as R writes it
-    above = [(n, split(line, separator)) for n, line in rows.items() if n < (header or first)]
+    width = mode(len(rows[n]) for n in reversed(body)) if body else 1
+    first = header + 1 if header else next((n for n in body if len(rows[n]) == width), 1)
+    # R's write.table quotes the header, and gives the row names no field in it.
+    if not header and len(rows.get(first - 1, [])) == width - 1 > 0 and head[first - 1][0] == '"':
+        header = first - 1
+    above = [(n, cells) for n, cells in rows.items() if n < (header or first)]
     for line, cells in above:
         if _mostly_figures(cells) and (not header or len(cells) == width):
             raise RaggedError(
@@ -168,52 +149,52 @@ def read_delimited(file: SourceFile, is_header: HeaderTest, text: str) -> Sheet:
                 f"or the rows of {width}. Correct it or move it."
             )
     columns, numbers = _parse(file, text, first, separator, width)
-    used = next((k for k in range(width, 0, -1) if pc.any(_filled(columns[k - 1])).as_py()), 0)
-    # R's write.table gives the row names no field in the header.
-    has_row_names = header and (separator != "," or head[header].startswith('"'))
-    if has_row_names and used == len(names) + 1 and len(pc.unique(columns[0])) == len(numbers):
+    sheet = Sheet(file, [], columns, numbers, separator, above).require_rows()
+    used = next(k for k in range(width, 0, -1) if pc.any(_filled(columns[k - 1])).as_py())
+    names = file.columns or (split(head[header].removeprefix("# "), separator) if header else [])
+    like_r = header and (separator != "," or head[header][0] == '"')
+    if like_r and used == len(names) + 1 and len(pc.unique(columns[0])) == len(sheet):
         names = ["", *names]
-    names = file.columns or names
     named = max((k + 1 for k, name in enumerate(names) if name), default=0)
-    if names and len(numbers) and (named > width or used > len(names)):
+    if names and (named > width or used > len(names)):
         raise InputError(
             f"{file.path.name} has {named} column names, but line {numbers[0]} has {width} values. "
             "Set separator, or quote the names and numbers that contain it."
         )
-    width = max(named, used)
-    names = [*names, *[""] * width][:width] if names else []
-    return Sheet(file, names, columns[:width], numbers, separator, above).require_rows()
+    return replace(sheet, names=names[: max(named, used)], columns=columns[: max(named, used)])
 
 
-def _find_header(
-    file: SourceFile, head: dict[int, str], rows: dict[int, str], is_header: HeaderTest
-) -> tuple[int, str]:
+def _find_header(file: SourceFile, head: dict[int, str], is_header: HeaderTest) -> tuple[int, str]:
     """The number of the line that names the wanted columns, or else 0, and the separator."""
-    last, found = list(rows.items())[-5:], []
+    last = [line for line in head.values() if not _COMMENT.match(line)][-5:] or [""]
+    found = []
     for number, line in () if file.columns else head.items():
-        line = line.removeprefix("# ")  # as numpy.savetxt writes a header
-        below = [row for n, row in last if n > number]
-        separator = find_separator(file, line, below)
-        if is_header(cells := split(line, separator)):
-            # A title or a row of data can mention a column too, so the best line is chosen.
-            count = sum(map(bool, cells))
-            misfit = abs(count - len(split((below or [line])[-1], separator)))
-            rank = _mostly_figures(cells), count == 1, separator == " ", max(misfit, 1)
-            found.append((rank, number, separator))
-            if rank == (False, False, False, 1):  # No later line can be better.
+        separator = find_separator(file, line, last)
+        # numpy.savetxt writes the header as a comment.
+        if is_header(cells := split(line.removeprefix("# "), separator)):
+            # A title, a comment or a row can mention a column too, so the best fit is the header.
+            width = mode(len(split(row, separator)) for row in reversed(last))
+            misfit, commented = abs(width - sum(map(bool, cells))), line.startswith("# ")
+            rank = _mostly_figures(cells), commented, not any(cells[1:]), separator == " ", misfit
+            if not (commented and misfit):
+                found.append((rank, number, separator))
+            if not any(rank):
                 break
     if found:
         return min(found)[1:]
-    *others, line = [row for _, row in last if set(row.strip()) & set(SEPARATORS)] or [""]
-    aligned = len({len(row.split()) for row in rows.values()}) == 1
-    separator = find_separator(file, line, others)
-    if aligned and separator == "\t" and not all("\t" in row for row in rows.values()):
-        return 0, file.separator or " "  # Tabs and spaces are mixed, and both only part the values.
-    return 0, separator
+    separator = mode(find_separator(file, row, last) for row in reversed(last))
+    mixed = any("\t" not in row and len(row.split()) == len(last[-1].split()) for row in last)
+    return 0, file.separator or (" " if separator == "\t" and mixed else separator)
+
+
+def _is_title(cells: list[str], apart: bool) -> bool:
+    """A spreadsheet pads a title to the width of the rows."""
+    is_text = not any(cells[1:]) and not _FIGURES.match(cells[0])
+    return is_text and (apart or cells[0].startswith("sep="))
 
 
 def _mostly_figures(cells: list[str]) -> bool:
-    figures = sum(FIGURES.fullmatch(cell) is not None for cell in cells)
+    figures = sum(_FIGURES.fullmatch(cell) is not None for cell in cells)
     return figures > 1 and 2 * figures >= sum(map(bool, cells))
 
 
@@ -224,26 +205,19 @@ def _filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def _parse(
     file: SourceFile, text: str, first: int, separator: str, width: int
 ) -> tuple[list[pa.ChunkedArray], Array]:
-    skipped: list[int] = []
-    ragged = []
+    """The cells from line `first` on, as text, and the line of each row that is not empty."""
+    odd: list[pyarrow.csv.InvalidRow] = []
 
     def on_other_width(row: pyarrow.csv.InvalidRow) -> str:
-        if row.text.strip(SEPARATORS) and not COMMENT.match(row.text):
-            ragged.append(row)
-            return "error"
-        skipped.append(row.number - 1)
-        return "skip"
+        odd.append(row)
+        return "error" if row.text.strip(SEPARATORS) and not _COMMENT.match(row.text) else "skip"
 
-    text += "" if text.endswith("\n") else "\n"
-    if separator == " ":
-        text = _single_spaced(text)
-    content, start = text.encode(), 0
-    for _ in range(first - 1):
-        start = content.index(b"\n", start) + 1
+    text = text if text.endswith("\n") else text + "\n"
+    text = _single_spaced(text) if separator == " " else text
     names = [str(k) for k in range(width)]
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(content)[start:] or b"\n"),
+            pa.BufferReader(text.split("\n", first - 1)[-1].encode() or b"\n"),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
@@ -256,32 +230,25 @@ def _parse(
             ),
         )
     except pa.ArrowException as error:
-        if not ragged:
+        if not odd:
             raise InputError(f"{file.path.name}: {error}. Is a quote left open?") from error
-        row, line = ragged[0], first + ragged[0].number - 1
-        is_prose = row.actual_columns == 1 and " " in row.text and not FIGURES.match(row.text)
+        row, line = odd[-1], first + odd[-1].number - 1
+        is_prose = row.actual_columns == 1 and " " in row.text and not _FIGURES.match(row.text)
         raise RaggedError(
             f"{file.path.name}, line {line}: {listing([row.text])} has {row.actual_columns} values "
             f"where other rows have {width}. Correct it, or set separator (taken as {separator!r})."
-            + f" If it is a remark, set skip_lines = [{line}]."
-            * is_prose
+            + (f" If it is a remark, set skip_lines = [{line}]." if is_prose else "")
         ) from error
-    numbers = first + np.delete(np.arange(len(table) + len(skipped)), skipped)
-    if (
-        '"' in text and len(table) + len(skipped) <= text.count("\n") - first
-    ):  # Some cell spans lines.
-        for column in table.columns:
-            row = pc.index(pc.match_substring_regex(column, _whole_row(separator, width)), True)
-            if row.as_py() >= 0:
-                line = numbers[row.as_py()]
-                raise InputError(f"{file.path.name}, line {line}: a quote is left open.")
     columns = table.columns
+    numbers = first + np.delete(np.arange(len(table) + len(odd)), [row.number - 1 for row in odd])
+    if '"' in text and len(table) + len(odd) <= text.count("\n") - first:  # A cell spans lines.
+        whole_row = rf"\n([^\n]*\x{ord(separator):02x}){{{min(width - 1, 20)}}}"
+        for column in columns:
+            if len(lines := numbers[pc.match_substring_regex(column, whole_row).to_numpy()]):
+                raise InputError(f"{file.path.name}, line {lines[0]}: a quote is left open.")
     if any(c in text for c in _PADDING if c not in (separator, "\n")):
         columns = [pc.utf8_trim(column, _PADDING) for column in columns]
-    kept = np.zeros(len(table), bool)
-    for column in columns:
-        if not kept.all():
-            kept |= _filled(column).to_numpy()
+    kept = np.logical_or.reduce([_filled(column).to_numpy() for column in columns])
     if "#" in text:
         kept &= ~pc.match_substring_regex(columns[0], "^#( |$)").to_numpy()
     return columns if kept.all() else [column.filter(kept) for column in columns], numbers[kept]
@@ -292,7 +259,3 @@ def _single_spaced(text: str) -> str:
     while "  " in text:
         text = text.replace("  ", " ")
     return text.replace(" \n", "\n").replace("\n ", "\n").removeprefix(" ")
-
-
-def _whole_row(separator: str, width: int) -> str:
-    return rf"\n([^\n]*\x{ord(separator):02x}){{{min(width - 1, 20)}}}"

@@ -68,26 +68,27 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def read_text(file: SourceFile) -> str:
-    """The file's text, with every kind of line end as a newline."""
+    """The file's text, with newlines as line ends. A skipped line is left empty."""
     content = read_bytes(file.path)
-    if not content:
-        return ""
-    if file.encoding is None:
-        decoded = UnicodeDammit(content, user_encodings=_ENCODINGS)
-        text = decoded.unicode_markup or ""
-        if decoded.contains_replacement_characters or text[:100].count("\0") > len(text[:100]) / 5:
-            raise InputError(
-                f"{file.path.name} is not text in UTF-8, UTF-16 or Windows-1252. Give it the "
-                'suffix of its format, or name its encoding, such as encoding = "shift_jis".'
-            )
-    else:
-        try:
-            text, _ = webencodings.decode(content, file.encoding, errors="strict")
-        except LookupError as error:
-            raise InputError(f"encoding = {file.encoding!r} is not a known encoding.") from error
-        except UnicodeError as error:
-            raise InputError(f"{file.path.name} is not {file.encoding} text.") from error
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    try:
+        if file.encoding:
+            text = webencodings.decode(content, file.encoding, errors="strict")[0]
+        else:
+            text = UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or ""
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"{file.path.name} cannot be read as {file.encoding}: {error}") from error
+    if text[:100].count("\0") > len(text[:100]) / 5:
+        raise InputError(
+            f"{file.path.name} is not text in UTF-8, UTF-16 or Windows-1252. Give it the "
+            'suffix of its format, or name its encoding, such as encoding = "shift_jis".'
+        )
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    lines = text.split("\n", max(file.skip_lines, default=0))
+    for number in file.skip_lines:
+        if number > len(lines):
+            raise InputError(f"skip_lines has {number}, past the end of {file.path.name}.")
+        lines[number - 1] = ""
+    return "\n".join(lines)
 
 
 def fold(name: str) -> str:
