@@ -19,7 +19,7 @@ from hushnet.protocol.errors import InputError
 ADJACENCY = 'an adjacency list (set format = "adjacency")'
 _POSITIONS = "positions (set range to the distance within which nodes are linked)"
 _OPENINGS = {
-    "graphml": r"<\?xml|<graphml",
+    "graphml": r"<[\s\S]*graphml",
     "node-link": r'\{\s*"',
     "gml": r"(Creator.*\s*)?graph\s*\[",
     "matpower": r"function\s",
@@ -34,30 +34,33 @@ def refuse_other_syntax(file: FileGraph, start: str) -> None:
 
 
 def refuse_other_layouts(sheet: Sheet) -> None:
-    if not columns.end_pairs(sheet.names) and (others := list(_other_layouts(sheet))):
+    if not columns.end_pairs(sheet.names) and (others := [*dict.fromkeys(_other_layouts(sheet))]):
         raise _ambiguous(sheet, others)
 
 
 def _other_layouts(sheet: Sheet) -> Iterator[str]:
-    width = len(sheet.columns)
+    rows, width = len(sheet), len(sheet.columns)
     fractional = [has_fractions(sheet, k) for k in range(min(width, 3))]
     if columns.axes(sheet.names) or (any(fractional[:2]) and not sheet.names):
         yield _POSITIONS
     if width == 2 or _only_third_has_decimals(sheet):
         return
-    if abs(len(sheet) - width) < 2 and all(map(is_entry, sheet.row(-1)[1:])):
+    square = 2 < rows <= len(columns.unusual(sheet.names)) if sheet.names else rows <= width + 1
+    numeric = all(map(is_entry, sheet.row(-1)[1:]))
+    if square and rows >= width - 1 and numeric and fractional != [False, False, True]:
         yield 'a matrix (set format = "matrix")'
-    if sheet.names or any(fractional[:2]):
+    if sheet.names or fractional[1]:
         return
     distinct = can_name_rows(sheet, 0)
-    if distinct and holds_numbers(sheet, 1) and holds_numbers(sheet, 2):
-        yield _POSITIONS
     first_two, next_two = shared(sheet, 0, 1), shared(sheet, 1, 2)
-    if distinct and not fractional[2] and (next_two or shared(sheet, 0, 2)):
-        yield ADJACENCY
     # The two ends of links share many values, and a node does not meet itself.
     meets_itself = pc.any(pc.equal(sheet.text(1), sheet.text(2))).as_py()
-    if not fractional[2] and (first_two <= next_two or (next_two and not meets_itself)):
+    further = not fractional[2] and (first_two <= next_two or (next_two and not meets_itself))
+    if (distinct or further) and holds_numbers(sheet, 1) and holds_numbers(sheet, 2):
+        yield _POSITIONS
+    if distinct and not fractional[2] and (next_two or shared(sheet, 0, 2)):
+        yield ADJACENCY
+    if further:
         yield 'contacts, as `time node node` (set kind = "contacts")'
         names = '", "'.join(["id", "source", "target", *map(str, range(4, width + 1))][:12])
         yield f'links that start with an id (set columns = ["{names}"{", …" * (width > 12)}])'
@@ -87,7 +90,7 @@ def refuse_coordinates(sheet: Sheet, network: Network) -> None:
 
 
 def _ambiguous(sheet: Sheet, others: list[str]) -> InputError:
-    line = "source and target" if sheet.names else 'format = "edges"'
+    line = "source and target" if columns.axes(sheet.names) else 'format = "edges"'
     return InputError(
         f"{sheet.file.path.name} has more than one reading. It may hold {'; or '.join(others)}; "
         f"or an edge list (set {line})."

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -46,18 +45,19 @@ def has_fractions(sheet: Sheet, column: int) -> bool:
     return any(is_fraction(str(cell)) for cell in sheet.columns[column][:1000].to_pylist())
 
 
+def can_name_rows(sheet: Sheet, column: int) -> bool:
+    return len(pc.unique(sheet.text(column))) == len(sheet) and not has_fractions(sheet, column)
+
+
 def holds_numbers(sheet: Sheet, column: int) -> bool:
     """Whether a column is one of numbers, some of which may be mistyped."""
     if pa.types.is_nested(sheet.columns[column].type):
         return False
     for count in (4000, len(sheet)):  # A column may start with a long gap.
-        start = replace(sheet, columns=[cells[:count] for cells in sheet.columns])
-        if len(cells := _present(start, column, ()).drop_null()[:1000]) == 1000:
+        if len(cells := _present(sheet.text(column)[:count]).drop_null()[:1000]) == 1000:
             break
-    numbers = pc.match_substring_regex(
-        cells, "|".join([*NUMBER.values(), f"^({'|'.join(TRUTHS)})$"])
-    )
-    return 2 * int(pc.sum(numbers, min_count=0).as_py()) > len(cells)
+    pattern = "|".join([*NUMBER.values(), f"^({'|'.join(TRUTHS)})$"])
+    return 2 * _count(cells, pattern) > len(cells)
 
 
 def read_numbers(
@@ -67,50 +67,56 @@ def read_numbers(
     # "-200" in quotes stands for the number too, however a cell spells it.
     codes = [float(code) for code in missing if not isinstance(code, str) or PLAIN.fullmatch(code)]
     words = [code for code in missing if isinstance(code, str)]
-    texts = {k: sheet.text(k) for k in columns if words or not _typed(sheet, k)}
-    parsed = {} if words else _parse_plain(sheet, texts)
-    if not parsed:
-        written = {k: _present(sheet, k, words) for k in texts}
-        parsed = _parse_plain(sheet, written) or _parse_styled(sheet, written)
+    typed = (pa.types.is_floating, pa.types.is_integer)
+    written = [k for k in columns if not any(test(sheet.columns[k].type) for test in typed)]
+    mark = sheet.file.decimal or _decimal_mark(sheet, written)
     result = []
     for column in columns:
-        cells = parsed.get(column, sheet.columns[column])
+        cells = sheet.columns[column]
+        if column in written or words:
+            cells = _parse(sheet, column, mark if column in written else ".", words)
         values = cells.cast(pa.float64(), safe=False).to_numpy()
-        if codes:
-            values = np.where(np.isin(values, codes), np.nan, values)
-        if (huge := (values > 1e100) | (values < -1e100)).any():  # Its square must be finite too.
+        values = np.where(np.isin(values, codes), np.nan, values) if codes else values
+        if (huge := np.abs(values) > 1e100).any():  # Its square must be finite too.
             raise _not_a_number(sheet, int(huge.argmax()), column, "is too large")
         result.append(values)
     return result
 
 
-def _typed(sheet: Sheet, column: int) -> bool:
-    kind = sheet.columns[column].type
-    return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind))
+def _decimal_mark(sheet: Sheet, columns: Sequence[int]) -> str:
+    """The mark with which the cells are numbers. If both marks fit, no cell may depend on it."""
+    doubtful = ".," if sheet.separator == ";" else ","
+    for count in (100, len(sheet)):
+        texts = {k: sheet.text(k)[:count] for k in columns}
+        rows = ((_first(pc.match_substring(texts[k], m)), k) for k in columns for m in doubtful)
+        doubt = next(((row, k) for row, k in rows if row is not None), None)
+        if doubt or count == 100:
+            point, comma = (sum(_count(c, NUMBER[m]) for c in texts.values()) for m in ".,")
+            if point != comma:
+                return "." if point > comma else ","
+    if doubt and is_number(sheet.row(doubt[0])[doubt[1]]):
+        raise sheet.error(*doubt, 'may have decimals or thousands. Set decimal = "." or ",".')
+    return "."
 
 
-def _present(sheet: Sheet, column: int, words: Sequence[str]) -> pa.ChunkedArray:
-    cells = pc.utf8_lower(sheet.text(column))
-    absent = pc.is_in(cells, pa.array(NO_VALUE + [word.lower() for word in words]))
-    return pc.if_else(absent, None, cells)
+def _parse(sheet: Sheet, column: int, mark: str, words: Sequence[str]) -> pa.ChunkedArray:
+    """Arrow reads plain numbers at once. Others first lose their gaps, and then their styling."""
+    cells = sheet.text(column)
+    for cleaned in (True,) if words else (False, True):
+        cells = _present(cells, words) if cleaned else cells
+        with suppress(pa.ArrowInvalid):
+            return (cells if mark == "." else _swap_marks(cells)).cast(pa.float64())
+    for word, value in TRUTHS.items():
+        cells = pc.if_else(pc.equal(cells, word), str(value), cells)
+    if (row := _first(pc.invert(pc.match_substring_regex(cells, NUMBER[mark])))) is not None:
+        raise _not_a_number(sheet, row, column, f'is not a number with decimal = "{mark}"')
+    cells = pc.replace_substring_regex(cells, f"[{GROUPING[mark]}]", "")
+    return pc.replace_substring(pc.replace_substring(cells, ",", "."), "−", "-")
 
 
-def _parse_plain(sheet: Sheet, written: dict[int, pa.ChunkedArray]) -> dict[int, pa.ChunkedArray]:
-    """The quick way, for numbers whose decimal mark is certain. It gives nothing for others."""
-
-    def rules_out(mark: str) -> bool:
-        return any(pc.any(_misfits(cells[:100], mark)).as_py() for cells in written.values())
-
-    given = sheet.file.decimal
-    with suppress(pa.ArrowInvalid):
-        if given == "." or (not given and (sheet.separator != ";" or rules_out(","))):
-            return {column: cells.cast(pa.float64()) for column, cells in written.items()}
-    with suppress(pa.ArrowInvalid):
-        if given == "," or (not given and rules_out(".")):
-            return {
-                column: _swap_marks(cells).cast(pa.float64()) for column, cells in written.items()
-            }
-    return {}
+def _present(cells: pa.ChunkedArray, words: Sequence[str] = ()) -> pa.ChunkedArray:
+    cells = pc.utf8_lower(cells)
+    return pc.if_else(pc.is_in(cells, pa.array([*NO_VALUE, *map(str.lower, words)])), None, cells)
 
 
 def _swap_marks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -124,37 +130,9 @@ def _swap_marks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array(chunks, cells.type)
 
 
-def _parse_styled(sheet: Sheet, written: dict[int, pa.ChunkedArray]) -> dict[int, pa.ChunkedArray]:
-    for word, value in TRUTHS.items():
-        written = {k: pc.if_else(pc.equal(c, word), str(value), c) for k, c in written.items()}
-    mark = sheet.file.decimal or _decimal_mark(sheet, written)
-    parsed = {}
-    for column, cells in written.items():
-        if (row := _first(_misfits(cells, mark))) is not None:
-            raise _not_a_number(sheet, row, column, f'is not a number with decimal = "{mark}"')
-        cells = pc.replace_substring_regex(cells, f"[{GROUPING[mark]}]", "")
-        cells = pc.replace_substring(pc.replace_substring(cells, ",", "."), "−", "-")
-        parsed[column] = cells.cast(pa.float64())
-    return parsed
-
-
-def _decimal_mark(sheet: Sheet, written: dict[int, pa.ChunkedArray]) -> str:
-    misfits = {
-        mark: sum(pc.sum(_misfits(cells, mark)).as_py() or 0 for cells in written.values())
-        for mark in NUMBER
-    }
-    if not any(misfits.values()):
-        for column, cells in written.items():
-            doubtful = "[.,]" if sheet.separator == ";" else ","
-            if (row := _first(pc.match_substring_regex(cells, doubtful))) is not None:
-                raise sheet.error(
-                    row, column, 'may have decimals or thousands. Set decimal = "." or ",".'
-                )
-    return min(misfits, key=misfits.__getitem__)
-
-
-def _misfits(cells: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
-    return pc.invert(pc.match_substring_regex(cells, NUMBER[mark]))
+def _count(cells: pa.ChunkedArray, pattern: str) -> int:
+    matches = pc.match_substring_regex(cells, pattern, ignore_case=True)
+    return int(pc.sum(matches, min_count=0).as_py())
 
 
 def _first(mask: pa.ChunkedArray) -> int | None:
@@ -202,8 +180,6 @@ def read_names(sheet: Sheet, columns: Sequence[int]) -> tuple[list[str], Array]:
     Whole numbers are put in order of size, and other names in order of first appearance.
     """
     cells = pa.chunked_array([chunk for k in columns for chunk in sheet.text(k).chunks])
-    if numbered := _read_whole_numbers(cells):
-        return numbered[0], numbered[1].reshape(len(columns), -1).T
     if len(columns) > 1:
         cells = cells.take(np.arange(len(cells)).reshape(len(columns), -1).T.ravel())
     encoded = cells.combine_chunks().dictionary_encode()
@@ -213,35 +189,21 @@ def read_names(sheet: Sheet, columns: Sequence[int]) -> tuple[list[str], Array]:
     for code, written in enumerate(encoded.dictionary.to_pylist()):
         name = tidy(written, NUMPY_EXPONENT if sheet.released else EXPONENT)
         other = spellings.setdefault(fold(name).rstrip("."), name)
-        blank = not name or re.fullmatch(FAILED_FORMULA, name)
+        blank = not name or (name[0] == "#" and re.fullmatch(FAILED_FORMULA, name))
         if blank or (other != name and sheet.file.ignore_case is None):
             row, place = np.argwhere(codes == code)[0]
+            fault = f"may be {other!r}. Set ignore_case = true if so, or else false."
             if blank:
-                what = "is no name" if name else "is empty"
-                fault = f"{what}. Fill it in."
+                fault = "is no name. Fill it in."
                 ends = [fold(sheet.row(row)[k]) for k in columns]
                 if len(ends) > 1 and all(not end or TOTAL.fullmatch(end) for end in ends):
                     fault += f" If the line is no link, set skip_lines = [{sheet.lines[row]}]."
-            else:
-                fault = f"may be {other!r}. Set ignore_case = true if so, or else false."
             raise sheet.error(row, columns[place], fault)
         tidied.append(other if sheet.file.ignore_case else name)
     names = list(dict.fromkeys(tidied))
     if all(map(WHOLE.fullmatch, names)):
         names.sort(key=int)
     return names, pd.Index(names).get_indexer(pd.Index(tidied)).astype(np.int64)[codes]
-
-
-def _read_whole_numbers(cells: pa.ChunkedArray) -> tuple[list[str], Array] | None:
-    """The quick way, for names that are all written as plain digits with no leading zero."""
-    if not cells[0].as_py().isdecimal() or not pc.all(pc.ascii_is_decimal(cells)).as_py():
-        return None
-    if pc.any(pc.and_(pc.starts_with(cells, "0"), pc.not_equal(cells, "0"))).as_py():
-        return None
-    with suppress(pa.ArrowInvalid):
-        codes, values = pd.factorize(cells.cast(pa.int64()).to_numpy(), sort=True)
-        return list(map(str, values.tolist())), codes
-    return None
 
 
 def read_classes(

@@ -17,7 +17,8 @@ _LOOSE_ROLES = [("tx", "rx"), ("origin", "destination"), ("start", "end"), ("tai
 _LOOSE_ROLES += [("parent", "child"), ("node", "neighbour"), ("node", "neighbor")]
 _INDICES = [("0", "1"), ("1", "2"), ("a", "b"), ("i", "j"), ("u", "v")]
 _NODES = ["node", "bus", "vertex", "agent", "sensor", "mote", "site", "station", "router"]
-_IDS = [f"{node}id" for node in _NODES]
+_IDS = [f"{node}{word}" for word in ("name", "id", "number", "no") for node in _NODES]
+NUMBERED = re.compile(f"({'|'.join(_NODES)})[012ab]")
 
 
 def _with(stems: Sequence[str], pairs: Sequence[Pair]) -> list[Pair]:
@@ -29,7 +30,7 @@ def _with(stems: Sequence[str], pairs: Sequence[Pair]) -> list[Pair]:
 # A header can hold several pairs. One from an earlier list wins.
 _ENDS = [
     [*_ROLES, ("fbus", "tbus"), *_with([*_NODES, *_IDS, "id"], _ROLES + _LOOSE_ROLES + _INDICES)],
-    [*_LOOSE_ROLES, *_with(["name"], _ROLES)],
+    [*_LOOSE_ROLES, *_with(["name"], _ROLES), ("endnodes1", "endnodes2")],
     [("i", "j"), ("u", "v")],
 ]
 _AXES = {
@@ -37,7 +38,7 @@ _AXES = {
     "latitude": LATITUDE,
     **{a: [a, f"pos{a}", f"{a}pos", f"{a}coord", f"coord{a}", f"{a}m", f"{a}km"] for a in "xyz"},
 }
-NODE_NAMES = ["name", "label", "node", *(f"{node}name" for node in _NODES), *_IDS, "id", *_NODES]
+NODE_NAMES = ["name", "label", "node", *_IDS, "id", *_NODES]
 TIMES = ["time", "t", "timestamp", "datetime", "date"]
 IN_SERVICE = ["status", "brstatus", "inservice", "active"]
 _MEASURES = ["weight", "w", "cost", "length", "distance", "capacity", "count", "duration"]
@@ -62,7 +63,9 @@ def end_pairs(names: Sequence[str], *, letters: bool = True) -> list[tuple[int, 
     keys = list(map(key, names))
     present = set(keys)
     for pairs in _ENDS if letters else _ENDS[:-1]:
-        if found := [(a, b) for a, b in pairs if a in present and b in present]:
+        found = [(a, b) for a, b in pairs if a in present and b in present]
+        # `node1` and `node2` are no pair beside `node3`.
+        if found := [(a, b) for a, b in found if sum(k[:-1] == b[:-1] for k in present) < 3]:
             places = {name: [k for k, own in enumerate(keys) if own == name] for name in present}
             return sorted({(k, j) for a, b in found for k in places[a] for j in places[b]})
     return []

@@ -55,9 +55,14 @@ def with_ratios(
     if column is not None:
         ratios = checked_ratios(read_numbers(sheet, [column])[0], file.delivery_scale)
         used.append(column)
-    line, cells = sheet.above[-1] if sheet.above else (0, [""])
-    if cells[0].isdecimal() and not any(cells[1:]) and (count := int(cells[0])) != len(names):
-        first = int(cells[0] in names)
+    # The count of the links may follow that of the nodes. Version 0.1.0 took the last line.
+    above = sheet.above[-1:] if sheet.released else sheet.above
+    counts = [
+        (n, int(cells[0])) for n, cells in above if cells[0].isdecimal() and not any(cells[1:])
+    ]
+    line, count = counts[0] if counts else (0, len(names))
+    if count != len(names):
+        first = int(str(count) in names)
         numbered = [str(k + first) for k in range(min(count, MOST_NODES))]
         if count > MOST_NODES or not set(names) <= set(numbered):
             raise InputError(

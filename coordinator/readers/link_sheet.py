@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pyarrow as pa
@@ -38,8 +39,11 @@ def read_rows(file: LinkFile, is_usual: HeaderTest) -> Sheet:
     """The sheet has names only if a line has usual ones, or those that the scenario gives."""
 
     def is_header(cells: list[str]) -> bool:
-        given = {fold(name) for name in (file.source, file.target) if name}
-        found = given <= set(map(fold, cells)) if given else is_usual(cells)
+        if file.source and file.target:
+            found = {fold(file.source), fold(file.target)} <= set(map(fold, cells))
+        else:  # `node1` may be a node's name too, and then it comes up again.
+            numbered = (cell for cell in cells if columns.NUMBERED.fullmatch(columns.key(cell)))
+            found = is_usual(cells) and all(text.count(cell) == 1 for cell in numbered)
         return found and file.header is not False
 
     def keep_header(comment: re.Match[str]) -> str:
@@ -102,8 +106,8 @@ def _starts_with_names(sheet: Sheet) -> bool:
             raise undecided(sheet, "a header")
     if not sheet.above and _may_be_counts(first, rest):
         raise undecided(sheet, "the counts of nodes and links")
-    if first == list(map(str, range(len(first)))) and not holds_numbers(rest, 0):
-        raise undecided(sheet, "the numbers of the columns")
+    if first == ["0", "1"] and len(rest.row(0)[0]) > 1 and not _mentions(rest, first):
+        raise undecided(sheet, "the header of a data frame")
     return False
 
 
@@ -132,9 +136,9 @@ def end_columns(file: LinkFile, sheet: Sheet, besides: int | None = None) -> lis
         return list(pairs[0])
     if not pairs:  # Under unusual names, the first two are the ends unless another pair can be.
         free = [k for k in columns.unusual(sheet.names) if k != besides][:12]
-        kinds = {k: holds_numbers(sheet, k) for k in free if not has_fractions(sheet, k)}
-        pairs = [(a, b) for a in kinds for b in kinds if a < b and kinds[a] == kinds[b]]
-        if len(kinds) == len(free) == 2 or pairs == [tuple(free[:2])]:
+        whole = [k for k in free if not has_fractions(sheet, k)]
+        pairs = [pair for pair in combinations(whole, 2) if shared(sheet, *pair)]
+        if len(whole) == len(free) == 2 or pairs == [tuple(free[:2])]:
             return free[:2]
     pairs.sort(key=lambda pair: -shared(sheet, *pair))
     options = [f'source = "{sheet.names[a]}" and target = "{sheet.names[b]}"' for a, b in pairs[:2]]

@@ -9,7 +9,14 @@ from scipy.sparse import coo_array, csr_array, issparse
 
 from hushnet.coordinator.readers import columns
 from hushnet.coordinator.readers.arrays import parsing, read_mat, read_npy, read_npz
-from hushnet.coordinator.readers.cells import NO_VALUE, TRUTHS, is_fraction, is_number, read_numbers, tidy
+from hushnet.coordinator.readers.cells import (
+    NO_VALUE,
+    TRUTHS,
+    is_fraction,
+    is_number,
+    read_numbers,
+    tidy,
+)
 from hushnet.coordinator.readers.link_sheet import read_rows, undecided
 from hushnet.coordinator.readers.network import MOST_NODES, Network, as_links
 from hushnet.coordinator.readers.sheet import Sheet
@@ -73,7 +80,10 @@ def _row_names(sheet: Sheet) -> int | None:
 def header_names_rows(file: FileGraph) -> bool:
     """Only a matrix has such a header."""
     with suppress(InputError):
-        return file.header is not False and _has_labels(read_rows(file, columns.names_ends))
+        sheet = read_rows(file, columns.names_ends)
+        # A few links under numbered columns can look the same.
+        is_small = len(sheet.columns) < 5 and is_number((sheet.names or sheet.row(0))[-1])
+        return file.header is not False and not is_small and _has_labels(sheet)
     return False
 
 
@@ -110,7 +120,8 @@ def _has_header(sheet: Sheet) -> bool:
         return True
     # Numbers that head both the rows and the columns are labels, or distances from one node.
     counts_up = any(first[1:] == [str(k + j) for k in range(len(first) - 1)] for j in (0, 1))
-    if counts_up and len(first) > 3 and _row_names(sheet.under_first_row()) is not None:
+    suspect = not is_number(first[0]) or (counts_up and len(first) > 3)
+    if suspect and _row_names(sheet.under_first_row()) is not None:
         raise undecided(sheet, "the nodes' numbers")
     return False
 

@@ -23,7 +23,14 @@ from hushnet.coordinator.readers.link_sheet import COMMENTS
 from hushnet.coordinator.readers.network import DELIVERY, LATITUDE, LONGITUDE, Network
 from hushnet.coordinator.readers.networkx_formats import Graph, Parser, read_list, read_with
 from hushnet.coordinator.readers.positions import positions_in, with_default_names
-from hushnet.coordinator.readers.sheet import PARQUET, SEPARATORS, HeaderTest, Sheet, read_delimited, read_parquet
+from hushnet.coordinator.readers.sheet import (
+    PARQUET,
+    SEPARATORS,
+    HeaderTest,
+    Sheet,
+    read_delimited,
+    read_parquet,
+)
 from hushnet.coordinator.readers.text import extension, fold, read_bytes, read_text
 from hushnet.coordinator.store import INPUTS, MANIFEST, SCENARIO
 from hushnet.protocol.config.files import ContactsGraph, FileGraph, LinkFile, SourceFile

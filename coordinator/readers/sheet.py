@@ -138,9 +138,10 @@ def read_delimited(file: SourceFile, is_header: HeaderTest, text: str) -> Sheet:
     # A tie goes to the later rows, because titles come first.
     width = mode(len(rows[n]) for n in reversed(body)) if body else 1
     first = header + 1 if header else next((n for n in body if len(rows[n]) == width), 1)
-    # R's write.table quotes the header, and gives the row names no field in it.
-    if not header and len(rows.get(first - 1, [])) == width - 1 > 0 and head[first - 1][0] == '"':
-        header = first - 1
+    # R's write.table gives the row names no field in the header. It quotes names by default.
+    if not header and len(top := rows.get(first - 1, [])) == width - 1 > 1:
+        labels = [rows[n][0] for n in body if n >= first]
+        header = first - 1 if head[first - 1][0] == '"' or top[: len(labels)] == labels else 0
     above = [(n, cells) for n, cells in rows.items() if n < (header or first)]
     for line, cells in above:
         if _mostly_figures(cells) and (not header or len(cells) == width):
