@@ -1,7 +1,9 @@
-"""Refuses a file that is an edge list only by default, if it can be something else too."""
+"""Refuses a file that is an edge list only by default, if it can be something else too.
+
+These tests never choose a reader. Setting `format` turns all of them off.
+"""
 
 import re
-from collections.abc import Iterator
 
 import pyarrow.compute as pc
 from scipy.sparse import coo_array
@@ -19,73 +21,99 @@ from hushnet.protocol.errors import InputError
 ADJACENCY = 'an adjacency list (set format = "adjacency")'
 _POSITIONS = "positions (set range to the distance within which nodes are linked)"
 _OPENINGS = {
-    "graphml": r"<[\s\S]*graphml",
-    "node-link": r'\{\s*"',
-    "gml": r"(Creator.*\s*)?graph\s*\[",
-    "matpower": r"function\s",
-    "matrix": "%%MatrixMarket",
+    r"<[\s\S]*graphml": 'Set format = "graphml"',
+    r'\{\s*"': 'Set format = "node-link"',
+    r"(Creator.*\s*)?graph\s*\[": 'Set format = "gml"',
+    r"function\s": 'Set format = "matpower"',
+    "%%MatrixMarket": 'Set format = "matrix"',
+    # GEXF, Pajek, DOT, LEDA and graph6
+    r"<\?xml|(?i:\*vertices)|(/\*.*\s*)?(strict )?(di)?graph\b.*\{|LEDA\.|>>": "Save it as GraphML",
 }
 
 
 def refuse_other_syntax(file: FileGraph, start: str) -> None:
-    for kind, opening in _OPENINGS.items():
-        if not file.format and re.match(rf"\s*({opening})", start):
-            raise InputError(f'{file.path.name} is not an edge list. Set format = "{kind}".')
+    for opening, advice in _OPENINGS.items():
+        if re.match(rf"\s*({opening})", start):
+            raise InputError(f"{file.path.name} is not an edge list. {advice}.")
 
 
 def refuse_other_layouts(sheet: Sheet) -> None:
-    if not columns.end_pairs(sheet.names) and (others := [*dict.fromkeys(_other_layouts(sheet))]):
+    """A header that names the ends leaves one reading."""
+    if columns.end_pairs(sheet.names):
+        return
+    numbered = ["id", "source", "target", *map(str, range(4, len(sheet.columns) + 1))]
+    names = ", ".join(f'"{name}"' for name in numbered[:12]) + ", …" * (len(numbered) > 12)
+    further = _ends_may_lie_further(sheet)
+    layouts = {
+        'a matrix (set format = "matrix")': _may_be_matrix(sheet),
+        _POSITIONS: _may_be_positions(sheet, further),
+        ADJACENCY: _may_be_adjacency(sheet),
+        'contacts, as `time node node` (set kind = "contacts")': further,
+        f"links that start with an id (set columns = [{names}])": further,
+    }
+    if others := [layout for layout, fits in layouts.items() if fits]:
         raise _ambiguous(sheet, others)
 
 
-def _other_layouts(sheet: Sheet) -> Iterator[str]:
+def _may_be_matrix(sheet: Sheet) -> bool:
     rows, width = len(sheet), len(sheet.columns)
-    fractional = [has_fractions(sheet, k) for k in range(min(width, 3))]
-    if columns.axes(sheet.names) or (any(fractional[:2]) and not sheet.names):
-        yield _POSITIONS
-    if width == 2 or _only_third_has_decimals(sheet):
-        return
     square = 2 < rows <= len(columns.unusual(sheet.names)) if sheet.names else rows <= width + 1
     numeric = all(map(is_entry, sheet.row(-1)[1:]))
-    if square and rows >= width - 1 and numeric and fractional != [False, False, True]:
-        yield 'a matrix (set format = "matrix")'
-    if sheet.names or fractional[1]:
-        return
-    distinct = can_name_rows(sheet, 0)
-    first_two, next_two = shared(sheet, 0, 1), shared(sheet, 1, 2)
-    # The two ends of links share many values, and a node does not meet itself.
+    return width > 2 and square and rows >= width - 1 and numeric and not _has_weights(sheet)
+
+
+def _may_be_positions(sheet: Sheet, further: bool) -> bool:
+    if sheet.names:
+        return bool(columns.axes(sheet.names))
+    if has_fractions(sheet, 0) or has_fractions(sheet, 1):
+        return True
+    named = further or (_has_third(sheet) and can_name_rows(sheet, 0))
+    return named and holds_numbers(sheet, 1) and holds_numbers(sheet, 2)
+
+
+def _may_be_adjacency(sheet: Sheet) -> bool:
+    """Each node has one line, and the third column holds nodes too."""
+    one_line_each = _has_third(sheet) and not has_fractions(sheet, 2) and can_name_rows(sheet, 0)
+    return one_line_each and bool(shared(sheet, 0, 2) or shared(sheet, 1, 2))
+
+
+def _ends_may_lie_further(sheet: Sheet) -> bool:
+    """The two ends of links share many values, and a node does not meet itself."""
+    if not _has_third(sheet) or has_fractions(sheet, 1) or has_fractions(sheet, 2):
+        return False
     meets_itself = pc.any(pc.equal(sheet.text(1), sheet.text(2))).as_py()
-    further = not fractional[2] and (first_two <= next_two or (next_two and not meets_itself))
-    if (distinct or further) and holds_numbers(sheet, 1) and holds_numbers(sheet, 2):
-        yield _POSITIONS
-    if distinct and not fractional[2] and (next_two or shared(sheet, 0, 2)):
-        yield ADJACENCY
-    if further:
-        yield 'contacts, as `time node node` (set kind = "contacts")'
-        names = '", "'.join(["id", "source", "target", *map(str, range(4, width + 1))][:12])
-        yield f'links that start with an id (set columns = ["{names}"{", …" * (width > 12)}])'
+    overlap = shared(sheet, 1, 2)
+    return overlap >= shared(sheet, 0, 1) or (overlap > 0 and not meets_itself)
 
 
-def _only_third_has_decimals(sheet: Sheet) -> bool:
+def _has_third(sheet: Sheet) -> bool:
+    """Whether there is a third column that neither a header nor its decimals explain."""
+    return not sheet.names and len(sheet.columns) > 2 and not _has_weights(sheet)
+
+
+def _has_weights(sheet: Sheet) -> bool:
     """A weight has decimals, and a node has none."""
     pointed = [
         pc.any(pc.match_substring_regex(sheet.text(k)[:1000], r"^-?\d*[.,]\d+(e.*)?$")).as_py()
         for k in range(3)
     ]
-    return pointed == [False, False, True]
+    return [False, False, True] in (pointed, [has_fractions(sheet, k) for k in range(3)])
 
 
 def refuse_coordinates(sheet: Sheet, network: Network) -> None:
     """Taken as links, whole coordinates join nodes to themselves, or scatter them in parts."""
-    n, (ones, others) = len(network.names), network.links.T
-    loops = len(set(ones[ones == others]))
-    numbers = [int(name) for name in network.names if re.fullmatch(r"-?\d+", name)]
-    gaps = len(numbers) == n and max(numbers) - min(numbers) >= n
-    named = len(sheet.columns) > 2 and holds_numbers(sheet, 1) and can_name_rows(sheet, 0)
-    if len(sheet.columns) > 2 and not holds_numbers(sheet, 2):
+    wide = len(sheet.columns) > 2
+    if sheet.names or (wide and not holds_numbers(sheet, 2)):
         return
-    parts = connected_components(coo_array((ones + 1, (ones, others)), (n, n)), directed=False)[0]
-    if (len(numbers) == n and loops > 1) or ((gaps or named) and (loops or parts > 1)):
+    n, (ones, others) = len(network.names), network.links.T
+    numbers = [int(name) for name in network.names if re.fullmatch(r"-?\d{1,30}", name)]
+    gaps = len(numbers) == n and max(numbers) - min(numbers) >= n
+    loops = len(set(ones[ones == others]))
+    if gaps or (wide and holds_numbers(sheet, 1) and can_name_rows(sheet, 0)):
+        adjacency = coo_array((ones + 1, (ones, others)), (n, n))
+        if loops or connected_components(adjacency, directed=False)[0] > 1:
+            raise _ambiguous(sheet, [_POSITIONS])
+    elif len(numbers) == n and loops > 1:
         raise _ambiguous(sheet, [_POSITIONS])
 
 

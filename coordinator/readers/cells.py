@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hushnet.coordinator.readers.sheet import FAILED_FORMULA, Sheet
-from hushnet.coordinator.readers.text import fold, listing
+from hushnet.coordinator.readers.text import fold
 from hushnet.protocol.arrays import Array
 from hushnet.protocol.errors import InputError
 
@@ -204,38 +204,6 @@ def read_names(sheet: Sheet, columns: Sequence[int]) -> tuple[list[str], Array]:
     if all(map(WHOLE.fullmatch, names)):
         names.sort(key=int)
     return names, pd.Index(names).get_indexer(pd.Index(tidied)).astype(np.int64)[codes]
-
-
-def read_classes(
-    sheet: Sheet, column: int, positive: str | int | None, missing: Sequence[float | str]
-) -> Array:
-    """1 for the positive class, 0 for any other, and NaN for a missing label."""
-    encoded = sheet.text(column).combine_chunks().dictionary_encode()
-    labels = [_label(cell) for cell in encoded.dictionary.to_pylist()]
-    absent = {_label(code) for code in [*NO_VALUE, *missing]} - {"none"}  # a common class
-    classes = [label for label in dict.fromkeys(labels) if label not in absent]
-    for code, label in enumerate(labels):
-        if label not in absent and re.fullmatch(FAILED_FORMULA, label.upper()):
-            raise _not_a_number(
-                sheet, pc.index(encoded.indices, code).as_py(), column, "is no class"
-            )
-    if positive is None:
-        usual = [("1", "0"), ("1", "-1"), ("true", "false"), ("yes", "no")]
-        positive = next((pair[0] for pair in usual if set(classes) <= set(pair)), None)
-        settled = positive is not None
-    else:
-        settled = _label(positive) in classes
-    if classes and not settled:
-        raise InputError(
-            f"{sheet.file.path.name}, {sheet.title(column)} holds {listing(classes, 8)}. "
-            "Set positive to the one that the model should predict."
-        )
-    values = [np.nan if label in absent else label == _label(positive) for label in labels]
-    return np.array(values, dtype=np.float64)[np.asarray(encoded.indices, dtype=np.int64)]
-
-
-def _label(value: object) -> str:
-    return re.sub(r"^\+?(-?\d+)([.,]0+)?$", r"\1", fold(str(value)))
 
 
 def read_times(sheet: Sheet, column: int, time_format: str | None) -> Array:

@@ -14,7 +14,7 @@ _ROLES = [("source", "target"), ("source", "destination"), ("source", "dest"), (
 _ROLES += [("src", "dst"), ("src", "dest"), ("sender", "receiver")]
 # Alone, these can mean other things, such as times or counts of bytes.
 _LOOSE_ROLES = [("tx", "rx"), ("origin", "destination"), ("start", "end"), ("tail", "head")]
-_LOOSE_ROLES += [("parent", "child"), ("node", "neighbour"), ("node", "neighbor")]
+_LOOSE_ROLES += [("parent", "child"), ("init", "term"), ("node", "neighbour"), ("node", "neighbor")]
 _INDICES = [("0", "1"), ("1", "2"), ("a", "b"), ("i", "j"), ("u", "v")]
 _NODES = ["node", "bus", "vertex", "agent", "sensor", "mote", "site", "station", "router"]
 _IDS = [f"{node}{word}" for word in ("name", "id", "number", "no") for node in _NODES]
@@ -44,7 +44,7 @@ IN_SERVICE = ["status", "brstatus", "inservice", "active"]
 _MEASURES = ["weight", "w", "cost", "length", "distance", "capacity", "count", "duration"]
 _MEASURES += [re.sub("[ _]", "", name) for name in DELIVERY]
 _INDEX = re.compile(
-    r"|id|idx|index|no|nr|[fo]id|unnamed\d+|indexlevel\d+|(row|edge|link|line|branch)(id)?"
+    r"(row|edge|link|line|branch)?(id|idx|index|no|nr|number)?|[fo]id|unnamed\d+|indexlevel\d+"
 )
 
 
@@ -63,12 +63,15 @@ def end_pairs(names: Sequence[str], *, letters: bool = True) -> list[tuple[int, 
     keys = list(map(key, names))
     present = set(keys)
     for pairs in _ENDS if letters else _ENDS[:-1]:
-        found = [(a, b) for a, b in pairs if a in present and b in present]
-        # `node1` and `node2` are no pair beside `node3`.
-        if found := [(a, b) for a, b in found if sum(k[:-1] == b[:-1] for k in present) < 3]:
+        if found := [(a, b) for a, b in pairs if {a, b} <= present and not _goes_on(b, keys)]:
             places = {name: [k for k, own in enumerate(keys) if own == name] for name in present}
             return sorted({(k, j) for a, b in found for k in places[a] for j in places[b]})
     return []
+
+
+def _goes_on(name: str, keys: Sequence[str]) -> bool:
+    """`node1` and `node2` are no pair beside `node3`."""
+    return len(name) > 1 and len({own for own in keys if own[:-1] == name[:-1]}) > 2
 
 
 def names_ends(names: Sequence[str]) -> bool:

@@ -20,7 +20,8 @@ from hushnet.protocol.errors import InputError
 def read_edge_list(file: FileGraph) -> Network:
     """Unless the format is declared, an edge list must be the file's only reading."""
     start = "" if extension(file.path) in (*PARQUET, ".npy") else read_text(file)[:4096]
-    ambiguity.refuse_other_syntax(file, start)
+    if not file.format:
+        ambiguity.refuse_other_syntax(file, start)
     if not file.source and not file.columns and networkx_formats.ATTRIBUTES.search(start):
         file.refuse(["header", "decimal", "ignore_case"], "NetworkX's edge list")
         return networkx_formats.read_list(networkx_formats.edge_list, file)
@@ -32,7 +33,7 @@ def read_edge_list(file: FileGraph) -> Network:
         ambiguity.refuse_other_layouts(sheet)
     ends = end_columns(file, sheet, sheet.index(file.delivery) if file.delivery else None)
     network = with_ratios(file, sheet, ends, *read_nodes(file, sheet, ends))
-    if not file.format and not sheet.names:
+    if not file.format:
         ambiguity.refuse_coordinates(sheet, network)
     others = [cells for k, cells in enumerate(sheet.columns) if k not in ends]
     refuse_totals(replace(sheet, columns=others), [])

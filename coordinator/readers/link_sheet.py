@@ -28,8 +28,7 @@ from hushnet.protocol.errors import InputError
 
 # An arrow, a missing value, a whole list of neighbours in one cell, or half of a pair of brackets.
 NO_NODE = re.compile(
-    r"[-<>=:?]+|nan|null|n/a|<na>|\d+([ ;,|]+\d+)+|\[.*,.*\]|[(\[{][^)\]}]*|[^(\[{]*[)\]}]",
-    re.IGNORECASE,
+    r"(?i)[-<>=:?]+|nan|null|n/a|<na>|\d+([ ;,|]+\d+)+|\[.*,.*\]|[(\[{][^)\]}]*|[^(\[{]*[)\]}]|\{\}"
 )
 # A line that starts as a comment, and a comment after a link. "Room #3" is a name.
 COMMENTS = re.compile(rf"(?m)^[ \t]*(?!{FAILED_FORMULA})(?:[#%]|```).*|[ \t]#(?:[ \t].*)?$")
@@ -137,8 +136,10 @@ def end_columns(file: LinkFile, sheet: Sheet, besides: int | None = None) -> lis
     if not pairs:  # Under unusual names, the first two are the ends unless another pair can be.
         free = [k for k in columns.unusual(sheet.names) if k != besides][:12]
         whole = [k for k in free if not has_fractions(sheet, k)]
-        pairs = [pair for pair in combinations(whole, 2) if shared(sheet, *pair)]
-        if len(whole) == len(free) == 2 or pairs == [tuple(free[:2])]:
+        overlaps = {pair: shared(sheet, *pair) for pair in combinations(whole, 2)}
+        least = max(overlaps.values(), default=0) / 3
+        pairs = [pair for pair, overlap in overlaps.items() if overlap >= least]
+        if pairs == [tuple(free[:2])] and (least or len(free) == 2):
             return free[:2]
     pairs.sort(key=lambda pair: -shared(sheet, *pair))
     options = [f'source = "{sheet.names[a]}" and target = "{sheet.names[b]}"' for a, b in pairs[:2]]

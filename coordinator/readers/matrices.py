@@ -68,31 +68,41 @@ def is_entry(cell: str) -> bool:
 
 def _row_names(sheet: Sheet) -> int | None:
     """The first or the last column, if it has a row for each of the header's other names."""
-    if 1 < len(sheet) < len(sheet.names):
-        for k in (0, len(sheet.names) - 1):
-            names = set(map(tidy, sheet.text(k).to_pylist()))
-            others = {tidy(name) for j, name in enumerate(sheet.names) if j != k}
-            if len(names & others) == len(sheet) and not any(map(is_fraction, names)):
-                return k
+    for k in (0, len(sheet.names) - 1) if 1 < len(sheet) < len(sheet.names) else ():
+        names = set(map(tidy, sheet.text(k).to_pylist())) - {""}
+        others = {tidy(name) for j, name in enumerate(sheet.names) if j != k}
+        if len(names & others) == len(sheet) and not any(map(is_fraction, names)):
+            return k
     return None
 
 
 def header_names_rows(file: FileGraph) -> bool:
-    """Only a matrix has such a header."""
+    """Only a matrix has such a header. A few links under numbered columns can look the same."""
     with suppress(InputError):
         sheet = read_rows(file, columns.names_ends)
-        # A few links under numbered columns can look the same.
         is_small = len(sheet.columns) < 5 and is_number((sheet.names or sheet.row(0))[-1])
         return file.header is not False and not is_small and _has_labels(sheet)
     return False
 
 
 def _has_labels(sheet: Sheet) -> bool:
+    """The first row and column of a symmetric matrix agree too, but may be mere entries."""
     below = sheet if sheet.names else sheet.under_first_row()
     if (k := _row_names(below)) is None or not is_entry(below.row(0)[1]):
         return False
-    corner, diagonal = below.names[k], {below.row(j)[j + 1 - bool(k)] for j in range(2)}
-    return not all(map(is_entry, below.names)) or not (is_number(corner) or diagonal == {corner})
+    if not all(map(is_entry, below.names)):
+        return True
+    blank_corner, blank_diagonal = not below.names[k], not below.row(0)[int(k == 0)]
+    counts_up = any(_counts_from(start, below.names[1:]) for start in (0, 1))
+    if blank_corner and (counts_up or not blank_diagonal):
+        return True
+    if blank_corner or (counts_up and len(below) > 2):
+        raise undecided(sheet, "the nodes' numbers")
+    return False
+
+
+def _counts_from(start: int, cells: list[str]) -> bool:
+    return list(map(tidy, cells)) == [str(start + k) for k in range(len(cells))]
 
 
 def _read_text(file: FileGraph) -> Network:
@@ -115,15 +125,8 @@ def _read_text(file: FileGraph) -> Network:
 
 
 def _has_header(sheet: Sheet) -> bool:
-    first = list(map(tidy, sheet.row(0)))
-    if len(sheet) > len(first) or not all(map(is_entry, first[1:])) or _has_labels(sheet):
-        return True
-    # Numbers that head both the rows and the columns are labels, or distances from one node.
-    counts_up = any(first[1:] == [str(k + j) for k in range(len(first) - 1)] for j in (0, 1))
-    suspect = not is_number(first[0]) or (counts_up and len(first) > 3)
-    if suspect and _row_names(sheet.under_first_row()) is not None:
-        raise undecided(sheet, "the nodes' numbers")
-    return False
+    first = sheet.row(0)
+    return len(sheet) > len(first) or not all(map(is_entry, first[1:])) or _has_labels(sheet)
 
 
 def from_matrix(

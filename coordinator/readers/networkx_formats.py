@@ -141,7 +141,7 @@ def adjacency_list(file: FileGraph) -> Graph:
     rows = [row for line in lines if (row := list(filter(None, split(line, separator))))]
     graph: Graph = nx.parse_adjlist(map("\t".join, rows), _NO_COMMENTS, "\t", nx.DiGraph)
     for name in graph:
-        if NO_NODE.fullmatch(name) or is_fraction(name) or name.startswith("{"):
+        if NO_NODE.fullmatch(name) or is_fraction(name) or name[0] == "{":
             raise ValueError(f"{name!r} is not a node. Each line needs a node and its neighbours")
     first = set(rows[0] if rows else ())
     apart = (

@@ -9,13 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from hushnet.coordinator.readers import released
-from hushnet.coordinator.readers.cells import (
-    holds_numbers,
-    read_classes,
-    read_names,
-    read_numbers,
-    refuse_totals,
-)
+from hushnet.coordinator.readers.cells import holds_numbers, read_names, read_numbers, refuse_totals
 from hushnet.coordinator.readers.extracts import Extract, read_extract
 from hushnet.coordinator.readers.labels import read_labels
 from hushnet.coordinator.readers.libsvm import read_libsvm
@@ -207,13 +201,7 @@ def _read_columns(
     if table.missing is None:
         for column, values in columns.items():
             _refuse_codes(sheet, column, values)
-    classes: list[str] = []
-    if table.loss == "softmax":
-        classes, labels = read_labels(sheet, sorted(labelled), table.missing or ())
-    else:
-        labels = [
-            read_classes(sheet, k, table.positive, table.missing or ()) for k in sorted(labelled)
-        ]
+    classes, labels = read_labels(sheet, sorted(labelled), table) if labelled else ([], [])
     columns |= zip(sorted(labelled), labels, strict=True)
     for column, values in columns.items():
         absent = np.isnan(values)

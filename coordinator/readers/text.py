@@ -1,12 +1,18 @@
 """Bytes to text, and the rule by which two spellings are one name."""
 
+import bz2
+import gzip
+import io
 import lzma
+import re
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
 
 import pyarrow as pa
 import webencodings
@@ -15,7 +21,13 @@ from bs4 import UnicodeDammit
 from hushnet.protocol.config.files import SourceFile
 from hushnet.protocol.errors import InputError
 
-_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_OPENERS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": lambda path: pa.input_stream(path, "zstd"),
+    ".zip": lambda path: _only_member(path).open("rb"),
+}
 _SPREADSHEETS = {".xls", ".xlsx", ".xlsm", ".ods", ".numbers"}
 # A byte-order mark overrules these. Text in Windows-1252 is almost never valid UTF-8 by chance.
 _ENCODINGS = ["utf-8", "windows-1252"]
@@ -23,47 +35,35 @@ _ENCODINGS = ["utf-8", "windows-1252"]
 
 def extension(path: Path) -> str:
     """The suffix that tells the format: `.csv` for `a.CSV`, `a.csv.gz` and a zip of `a.csv`."""
-    if path.suffix.lower() == ".zip":
-        with _reading(path), zipfile.ZipFile(path) as archive:
-            path = Path(_only_member(archive))
-    elif path.suffix.lower() in (*_CODECS, ".xz"):
-        path = Path(path.stem)
+    if path.suffix.lower() in _OPENERS:
+        path = Path(_only_member(path).name if path.suffix.lower() == ".zip" else path.stem)
     return path.suffix.lower()
 
 
 def read_bytes(path: Path) -> bytes:
     if extension(path) in _SPREADSHEETS:
         raise InputError(f"{path.name} is a spreadsheet. Save it as CSV.")
-    with _reading(path):
-        match path.suffix.lower():
-            case ".zip":
-                with zipfile.ZipFile(path) as archive:
-                    return archive.read(_only_member(archive))
-            case ".xz":
-                return lzma.decompress(path.read_bytes())
-            case suffix if suffix in _CODECS:
-                with pa.input_stream(path, _CODECS[suffix]) as stream:
-                    return bytes(stream.read())
-        return path.read_bytes()
+    with _reading(path), _OPENERS.get(path.suffix.lower(), io.FileIO)(path) as stream:
+        return bytes(stream.read())
 
 
-def _only_member(archive: zipfile.ZipFile) -> str:
+def _only_member(path: Path) -> zipfile.Path:
     """The Finder on macOS adds hidden files to an archive. They do not count."""
-    files = [info.filename for info in archive.infolist() if not info.is_dir()]
-    files = [name for name in files if not Path(name).name.startswith(".")]
+    with _reading(path), zipfile.ZipFile(path) as archive:
+        files = [name for name in archive.namelist() if not re.search(r"(^|/)(\.[^/]*)?$", name)]
     if len(files) != 1:
         raise InputError(
-            f"{archive.filename} holds {len(files)} files ({listing(files, 5)}). "
+            f"{path.name} holds {len(files)} files ({listing(files, 5)}). "
             "Unzip it, and set path to one of them."
         )
-    return files[0]
+    return zipfile.Path(path, files[0])
 
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
+    except (OSError, EOFError, RuntimeError, BadZipFile, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"Cannot read {path}: {error}") from error
 
 
@@ -77,7 +77,7 @@ def read_text(file: SourceFile) -> str:
             text = UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or ""
     except (LookupError, UnicodeError) as error:
         raise InputError(f"{file.path.name} cannot be read as {file.encoding}: {error}") from error
-    if text[:100].count("\0") > len(text[:100]) / 5:
+    if len(re.findall("[\0-\b\x0e-\x19]", text[:400])) > len(text[:400]) / 20:
         raise InputError(
             f"{file.path.name} is not text in UTF-8, UTF-16 or Windows-1252. Give it the "
             'suffix of its format, or name its encoding, such as encoding = "shift_jis".'
