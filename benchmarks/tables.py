@@ -12,12 +12,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
 from benchmarks.measuring import Finished, Program, finish
 
 FEATURES = 8
 SITES = 50
-STYLES = {"plain": {}, "decimal commas": {"sep": ";", "decimal": ","}}
 
 
 def table(rows: int) -> pd.DataFrame:
@@ -29,10 +30,15 @@ def table(rows: int) -> pd.DataFrame:
     return frame.round(5)
 
 
-def measure(frame: pd.DataFrame, style: str) -> Finished:
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """Arrow writes a million rows many times faster than pandas does."""
+    unquoted = pyarrow.csv.WriteOptions(quoting_style="none")
+    pyarrow.csv.write_csv(pa.Table.from_pandas(frame), path, unquoted)
+
+
+def measure(frame: pd.DataFrame) -> Finished:
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "table.csv")
-        frame.to_csv(path, index=False, **STYLES[style])
+        write_csv(frame, path := Path(folder, "table.csv"))
         problem = {"kind": "table", "path": path, "target": "load", "site": "site"}
         argv = [sys.executable, "-m", "hushnet", "simulate", "--json", f"--out={folder}/run"]
         argv += [f"--set=problem.{key}={value}" for key, value in problem.items()]
@@ -46,21 +52,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000, help="the longest table")
     longest = table(parser.parse_args().rows)
-    print("| File | Rows | Seconds | Peak MB | µs a further row | Bytes a further row |")
-    print("|---|---|---|---|---|---|")
-    for style in STYLES:
-        before = None
-        for rows in (len(longest) // share for share in (8, 4, 2, 1)):
-            now, further = measure(longest[:rows], style), " | "
-            if before:
-                seconds = (now.seconds - before.seconds) / (rows / 2)
-                memory = (now.peak_memory - before.peak_memory) / (rows / 2)
-                further = f"{1e6 * seconds:.1f} | {memory:.0f}"
-            print(
-                f"| {style} | {rows:,} | {now.seconds:.1f} | {now.peak_memory / 1e6:.0f} "
-                f"| {further} |"
-            )
-            before = now
+    print("| Rows | Seconds | Peak MB | µs a further row | Bytes a further row |")
+    print("|---|---|---|---|---|")
+    before = None
+    for rows in (len(longest) // share for share in (4, 2, 1)):
+        now, further = measure(longest[:rows]), " | "
+        if before:
+            seconds = (now.seconds - before.seconds) / (rows / 2)
+            memory = (now.peak_memory - before.peak_memory) / (rows / 2)
+            further = f"{1e6 * seconds:.1f} | {memory:.0f}"
+        print(f"| {rows:,} | {now.seconds:.1f} | {now.peak_memory / 1e6:.0f} | {further} |")
+        before = now
 
 
 if __name__ == "__main__":

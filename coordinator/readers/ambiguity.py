@@ -39,14 +39,16 @@ def refuse_other_syntax(file: FileGraph, start: str) -> None:
 
 def refuse_other_layouts(sheet: Sheet) -> None:
     """A header that names the ends leaves one reading."""
-    if columns.end_pairs(sheet.names):
+    if columns.names_ends(sheet.names):
         return
     numbered = ["id", "source", "target", *map(str, range(4, len(sheet.columns) + 1))]
     names = ", ".join(f'"{name}"' for name in numbered[:12]) + ", …" * (len(numbered) > 12)
-    further = _ends_may_lie_further(sheet)
+    matrix = _may_be_matrix(sheet)
+    wide_matrix = matrix and len(sheet.columns) > 4  # Positions and contacts are narrower.
+    further = not wide_matrix and _ends_may_lie_further(sheet)
     layouts = {
-        'a matrix (set format = "matrix")': _may_be_matrix(sheet),
-        _POSITIONS: _may_be_positions(sheet, further),
+        'a matrix (set format = "matrix")': matrix,
+        _POSITIONS: not wide_matrix and _may_be_positions(sheet, further),
         ADJACENCY: _may_be_adjacency(sheet),
         'contacts, as `time node node` (set kind = "contacts")': further,
         f"links that start with an id (set columns = [{names}])": further,
@@ -113,7 +115,7 @@ def refuse_coordinates(sheet: Sheet, network: Network) -> None:
         adjacency = coo_array((ones + 1, (ones, others)), (n, n))
         if loops or connected_components(adjacency, directed=False)[0] > 1:
             raise _ambiguous(sheet, [_POSITIONS])
-    elif len(numbers) == n and loops > 1:
+    elif len(numbers) == n and loops > max(1, n / 100):  # A grid's diagonal gives many.
         raise _ambiguous(sheet, [_POSITIONS])
 
 

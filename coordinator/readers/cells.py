@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -142,7 +143,12 @@ def _first(mask: pa.ChunkedArray) -> int | None:
 
 def _not_a_number(sheet: Sheet, row: int, column: int, fault: str) -> InputError:
     advice = "Correct it."
-    if not any(re.search(r"^\W*\d", cell) for cell in sheet.row(row)):
+    # A line holds data if it has a number, or a name that another line has too.
+    cells = sheet.row(row)
+    others = replace(
+        sheet, columns=[c.filter(sheet.lines != sheet.lines[row]) for c in sheet.columns]
+    )
+    if not any(re.match(r"\W*\d", cell) for cell in cells) and not others.mentions(cells):
         advice += f" If the line gives units or a remark, set skip_lines = [{sheet.lines[row]}]."
     if "missing" in type(sheet.file).model_fields:
         advice += " If it stands for no reading, list it in missing = [...]."

@@ -1,7 +1,7 @@
 """Sheets of links, contacts or positions, which may or may not have a header."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -71,7 +71,7 @@ def read_link_sheet(file: LinkFile, is_usual: HeaderTest) -> Sheet:
     for line, cells in sheet.above:
         words = re.findall(r"[^\s,;|]+", " ".join(cells))
         adjoins = any(cells[1:]) and line + 1 == sheet.lines[0]
-        if adjoins or (len(words) > 1 and _mentions(sheet, [*words[:2], *cells[:2]])):
+        if adjoins or (len(words) > 1 and sheet.mentions([*words[:2], *cells[:2]])):
             raise RaggedError(
                 f"{file.path.name}, line {line} may be a title or a link. It has {len(cells)} "
                 f"values, and the rows below have {len(sheet.columns)}. Start a title with #, or "
@@ -85,11 +85,6 @@ def read_link_sheet(file: LinkFile, is_usual: HeaderTest) -> Sheet:
     return sheet
 
 
-def _mentions(sheet: Sheet, cells: Collection[str]) -> bool:
-    wanted = pa.array(filter(None, cells), pa.string())
-    return any(pc.any(pc.is_in(column, wanted)).as_py() for column in sheet.columns[:3])
-
-
 def _starts_with_names(sheet: Sheet) -> bool:
     """A header has the blank corner of a data frame, or words that cannot be a link's."""
     first, rest = sheet.row(0), sheet.under_first_row()
@@ -97,7 +92,7 @@ def _starts_with_names(sheet: Sheet) -> bool:
         return False
     if not first[0] and len(first) > 2:
         return True
-    if not any(map(is_number, first)) and not _mentions(rest, first):
+    if not any(map(is_number, first)) and not rest.mentions(first):
         usual = columns.end_pairs(first) or columns.axes(first)
         if usual or any(holds_numbers(rest, k) for k, cell in enumerate(first) if cell):
             return True
@@ -105,7 +100,7 @@ def _starts_with_names(sheet: Sheet) -> bool:
             raise undecided(sheet, "a header")
     if not sheet.above and _may_be_counts(first, rest):
         raise undecided(sheet, "the counts of nodes and links")
-    if first == ["0", "1"] and len(rest.row(0)[0]) > 1 and not _mentions(rest, first):
+    if first == ["0", "1"] and len(rest.row(0)[0]) > 1 and not rest.mentions(first):
         raise undecided(sheet, "the header of a data frame")
     return False
 

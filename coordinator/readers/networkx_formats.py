@@ -26,7 +26,7 @@ Graph: TypeAlias = "nx.Graph[Any]"
 Parser: TypeAlias = Callable[[FileGraph], Graph]
 
 # A line of NetworkX's write_edgelist ends with a dictionary. The group is the separator.
-ATTRIBUTES = re.compile(r"^[^#\n].*?([ \t,;|])\{(?:['\"\d].*)?\}[ \t]*$", re.MULTILINE)
+ATTRIBUTES = re.compile(r"(?m)^[^#\n][^\n \t,;|]*+.[^\n{]+?([ \t,;|])\{(?:['\"\d].*)?\}[ \t]*$")
 _GRAPHML = "{http://graphml.graphdrawing.org/xmlns}"
 _NO_COMMENTS = "\n"  # NetworkX would cut a line at any #, even within a name.
 

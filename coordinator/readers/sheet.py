@@ -79,6 +79,12 @@ class Sheet:
     def row(self, row: int) -> list[str]:
         return [str(column[row].as_py()) for column in self.columns]
 
+    def mentions(self, cells: Iterable[str]) -> bool:
+        """Whether one of these cells is in the first three columns, where names usually are."""
+        wanted = pa.array(filter(None, cells), pa.string())
+        texts = (column for column in self.columns[:3] if pa.types.is_string(column.type))
+        return any(pc.any(pc.is_in(column, wanted)).as_py() for column in texts)
+
     def title(self, column: int) -> str:
         return f"column {self.names[column]!r}" if self.names else f"column {column + 1}"
 

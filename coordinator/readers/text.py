@@ -74,7 +74,7 @@ def read_text(file: SourceFile) -> str:
         if file.encoding:
             text = webencodings.decode(content, file.encoding, errors="strict")[0]
         else:
-            text = UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or ""
+            text = UnicodeDammit(content or b"\n", user_encodings=_ENCODINGS).unicode_markup or ""
     except (LookupError, UnicodeError) as error:
         raise InputError(f"{file.path.name} cannot be read as {file.encoding}: {error}") from error
     if len(re.findall("[\0-\b\x0e-\x19]", text[:400])) > len(text[:400]) / 20:

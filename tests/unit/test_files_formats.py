@@ -195,6 +195,39 @@ def test_contacts_and_positions_are_not_taken_for_links(saved, third):
         read(saved("".join(f"{k} {k - 1} {y}\n" for k, y in enumerate(third.split(), 1))))
 
 
+@pytest.mark.parametrize("side", [30, 1000])
+@pytest.mark.parametrize("axes", [2, 3])
+@pytest.mark.parametrize("numbered", [False, True])
+def test_whole_positions_without_a_range_are_refused(tmp_path, side, axes, numbered):
+    for rng in map(np.random.default_rng, SEEDS):
+        points = pd.DataFrame(rng.integers(side, size=(rng.integers(6, 20), axes)))
+        points.to_csv(path := tmp_path / "p.txt", sep=" ", header=False, index=numbered)
+        with pytest.raises(InputError, match="set range"):
+            read(path)
+
+
+def test_letters_are_ends_unless_they_head_a_matrix(saved):
+    assert links(read(saved(",w,i,j\n0,5,1,2\n1,5,2,3\n"))) == {"1-2", "2-3"}
+    ring = adjacency(nx.cycle_graph("ghijk")).to_csv(index=False)
+    with pytest.raises(InputError, match='format = "matrix"'):
+        read(saved(ring))
+
+
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (nx.write_gexf, "Save it as GraphML"),
+        (nx.write_pajek, "Save it as GraphML"),
+        (nx.write_graph6, "Save it as GraphML"),
+        (nx.write_multiline_adjlist, "does not look like a node"),
+    ],
+)
+def test_a_format_without_a_reader_is_refused(tmp_path, write, message):
+    write(nx.cycle_graph(5), path := tmp_path / "g.txt")
+    with pytest.raises(InputError, match=message):
+        read(path)
+
+
 @pytest.mark.parametrize(
     ("content", "expected"),
     [

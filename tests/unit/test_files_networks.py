@@ -143,6 +143,11 @@ def test_each_direction_keeps_its_own_delivery_ratio(saved):
     assert list(read(percent, delivery="heard", delivery_scale=100).delivery) == [0.8, 0.8]
 
 
+def test_a_link_with_a_mistyped_ratio_is_not_called_a_remark(saved):
+    with pytest.raises(InputError, match=r"line 2.*Correct it\.$"):
+        read(saved("from,to,pdr\nCork,Oslo,good\nOslo,Bern,0.5\n"))
+
+
 def untidy_graph():
     graph = nx.MultiGraph()
     for node, name in [(7, "Évora"), (30, "Hub"), (2, "Hub"), (5, "Alone")]:
