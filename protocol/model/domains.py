@@ -90,7 +90,7 @@ class Box(Domain):
     def __init__(self, lower: ArrayLike, upper: ArrayLike, dimension: int) -> None:
         self.dimension = dimension
         self._bound(*np.broadcast_arrays(np.asarray(lower, float), np.asarray(upper, float)))
-        half_widths = np.broadcast_to(self._half_widths, (*self.lower.shape[:-1], dimension))
+        half_widths = np.full((*self.lower.shape[:-1], dimension), self._half_widths)
         self.radius = float(half_widths.max()) or 1.0
         self.outer_radius = float(lengths(half_widths).max()) or 1.0
         self.plane_dimension = int(np.count_nonzero(half_widths, axis=-1).max())
