@@ -22,6 +22,12 @@ from hushnet.protocol.errors import InputError
 
 Seeds = int | Iterable[int]
 
+# These judge the final model, so they are means over the last tenth of the run, and have no curves.
+HELD_OUT = {
+    "late_held_out_accuracy": "Late held-out accuracy",
+    "late_held_out_rmse": "Late held-out error",
+}
+LATE = HELD_OUT | {"late_disagreement": "Late disagreement"}
 TITLES = {
     "round": "Round",
     "average_loss": "Average loss",
@@ -32,6 +38,7 @@ TITLES = {
     "dynamic_regret": "Dynamic regret",
     "static_regret": "Static regret",
     "path_length": "Path length",
+    **LATE,
 }
 BANDS = f"Lines are means over seeds, and bands are {CONFIDENCE:.0%} confidence intervals"
 BARS = f"Bars are {CONFIDENCE:.0%} confidence intervals over seeds"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
-from hushnet.experiments.sample import QUALITY, TITLES
+from hushnet.experiments.sample import LATE, QUALITY, TITLES
 from hushnet.plotting.charts import Axis, Chart, panels
 from hushnet.protocol.config.base import suggest
 from hushnet.protocol.errors import InputError
@@ -45,7 +45,7 @@ class Style:
         title, log = self.text(name), log if self.log is None else name in self.log
         if name == "round":
             return Axis(title, log=log, whole=True)
-        if name in QUALITY or name not in TITLES:
+        if name in (*QUALITY, *LATE) or name not in TITLES:
             return Axis(title, log=log)
         return Axis(title, log=log, zero=True, format="~s")
 

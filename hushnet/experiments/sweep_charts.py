@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hushnet.experiments.grid import Cell, Grid
-from hushnet.experiments.sample import BANDS, BARS, QUALITY, Sample, points, spans_decades
+from hushnet.experiments.sample import BANDS, BARS, LATE, QUALITY, Sample, points, spans_decades
 from hushnet.experiments.style import Style
 from hushnet.plotting.charts import Chart, Series, lines, scatter
 
@@ -65,5 +65,6 @@ def sweep_charts(
         charts |= style.figure("measures", [against(key, m) for m in shown], title, BARS)
     if len(samples) <= _MOST_SERIES:
         title = "From round 1 to each round"
-        charts |= style.figure("curves", [in_time(m) for m in shown], title, BANDS)
+        curves = [in_time(measure) for measure in shown if measure not in LATE]
+        charts |= style.figure("curves", curves, title, BANDS)
     return charts

@@ -12,7 +12,15 @@ from hushnet.experiments.execution.trial import Settings, Trial
 from hushnet.experiments.findings import Findings
 from hushnet.experiments.grid import Cell, Grid, NamedSettings, as_text, named_settings
 from hushnet.experiments.idle import check_keys
-from hushnet.experiments.sample import TITLES, Sample, Seeds, curve_frame, list_seeds, sample
+from hushnet.experiments.sample import (
+    HELD_OUT,
+    TITLES,
+    Sample,
+    Seeds,
+    curve_frame,
+    list_seeds,
+    sample,
+)
 from hushnet.experiments.statistics import Estimate
 from hushnet.experiments.style import Style
 from hushnet.experiments.sweep_charts import FIGURES, sweep_charts
@@ -166,7 +174,10 @@ class _Results:
         return list(dict.fromkeys([*_SHOWN[:2], *names]))
 
     def _shown(self) -> list[str]:
-        return [*_SHOWN, *filter(self._measures().__contains__, _SHOWN_REGRETS)]
+        measured = self._measures().__contains__
+        if learning := list(filter(measured, HELD_OUT)):
+            learning.append("late_disagreement")
+        return [*_SHOWN, *learning, *filter(measured, _SHOWN_REGRETS)]
 
     def _means(self) -> Rows:
         samples = self.samples.values()

@@ -93,6 +93,16 @@ def test_held_out_rows_reach_neither_the_agents_nor_the_scaling(scenario, trees)
     assert second.held_out_accuracy[-1] < first.held_out_accuracy[-1] - 0.2
 
 
+def test_a_sweep_gives_held_out_accuracy_and_disagreement(scenario):
+    chosen = scenario(agents=4, rounds=20)
+    found = hushnet.sweep(chosen, {"problem.split": ["label"]}, 1, workers=1, progress=False)
+    summary = hushnet.simulate(chosen.with_settings({"problem.split": "label"})).summary
+    (trial,) = found.trials.itertuples()
+    assert trial.late_held_out_accuracy == summary["measures"]["held_out_accuracy"]["late"]
+    assert trial.late_disagreement == summary["late"]["average_disagreement"]
+    assert "Late held-out accuracy" in str(found)
+
+
 def test_the_seed_of_a_split_is_not_called_idle(scenario):
     assert "seed" not in ResolvedScenario.of(scenario(agents=3, seed=1)).idle_keys
 

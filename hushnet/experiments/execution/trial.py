@@ -73,12 +73,14 @@ def measure(trial: Trial, folder: Path, *, keep: bool) -> Outcome:
         raise hushnet.RunError(f"{disturbance} Run the same command again to repeat this trial.")
 
     figures = {name: summary[name] for name in ("average_loss", "average_violation", *_TOTALS)}
-    figures["late_loss"] = summary["late"]["average_loss"]
-    figures["late_violation"] = summary["late"]["average_violation"]
+    figures["average_disagreement"] = summary["average_disagreement"]
+    for name in ("loss", "violation", "disagreement"):
+        figures[f"late_{name}"] = summary["late"][f"average_{name}"]
     figures["always_bytes"] = summary["always_sending"]["bytes"]
     connectivity = summary.get("assumption_2")
     figures["assumption_2_held"] = int(connectivity["held"]) if connectivity else None
-    figures |= {name: found["average"] for name, found in summary["measures"].items()}
+    for name, found in summary["measures"].items():
+        figures |= {name: found["average"], f"late_{name}": found["late"]}
 
     # Enough for a smooth curve on a linear axis and on a logarithmic one.
     rounds = np.union1d(_spaced(np.linspace, run.rounds), _spaced(np.geomspace, run.rounds))
