@@ -18,7 +18,7 @@ from hushnet.protocol.plugins.contexts import AgentState, Proposal, StepContext
 # A price is drawn this share of the way to the agent's last publication, and to its neighbours'.
 _PULL = 0.4
 # Until about this round, prices move fast and a lost message matters most, so more is forgotten.
-_EARLY_ROUNDS = 300
+_EARLY_ROUNDS = 200
 # An agent that has missed a message publishes at least this often, for a while.
 _REPEAT_EVERY = 3
 # A level is positive even if nothing has a cost. float32 can hold this.
@@ -34,13 +34,13 @@ class SharedPrimalDual(PriceResponse, kind="shared-primal-dual"):
 
     citation = "hushnet, after the dual consensus ADMM of Chang, Hong and Wang, 2015"
     assumptions = ("doubly stochastic weights", "its own trigger")
-    ranges = {"tau0": Range(0.01, 10), "inertia": Range(2, 200), "forgetting": Range(0.1, 10)}
+    ranges = {"tau0": Range(0.01, 10), "inertia": Range(2, 200), "forgetting": Range(0.01, 3)}
 
-    tau0: Threshold = 0.35
+    tau0: Threshold = 0.3
     # With more inertia, prices move more slowly, and agents buy more for the same gap in price.
     inertia: Positive = 16.0
     # What has been bought fades like 1/t^forgetting, and so does the error from a lost message.
-    forgetting: Annotated[float, Field(ge=0, le=100)] = 1.0
+    forgetting: Annotated[float, Field(ge=0, le=100)] = 0.3
 
     def codec_for(self, chosen: CodecSettings) -> CodecSettings:
         return Float32Codec() if isinstance(chosen, AutoCodec) else chosen
@@ -66,9 +66,9 @@ class SharedPrimalDual(PriceResponse, kind="shared-primal-dual"):
 
         # Both ends of a link find the same gap, so the agents' purchases add up to zero.
         trade = inertia * _price_gap(now)
-        kept = t / (t + self.forgetting * (1 + _EARLY_ROUNDS / t))
+        kept = t / (t + self.forgetting * (1 + 5 / (1 + (t / _EARLY_ROUNDS) ** 3)))
         # In a larger network purchases travel further, and lost messages cancel out better.
-        me.bought = kept * me.bought + min(0.04 * math.sqrt(now.agents), _PULL) * trade
+        me.bought = kept * me.bought + min(0.035 * math.sqrt(now.agents), _PULL) * trade
 
         # The primal and the dual step, on the agent's augmented Lagrangian.
         rho, anchor = me.level / inertia, me.q + _PULL * (sent - me.q)
