@@ -48,6 +48,7 @@ def cases(seed: int) -> dict[str, tuple[Array, float, dict[str, Any]]]:
         "10, losing 20% of messages": (*made_up(seed, 10), LOSSY),
         "A ring of 10, losing 20%": (*made_up(seed, 10), RING | LOSSY),
         "10, demand swinging by 20%": (*made_up(seed, 10), MOVING),
+        "100, demand swinging by 20%": (*made_up(seed, 100), MOVING),
         "10, swinging and losing": (*made_up(seed, 10), MOVING | LOSSY),
     }
 

@@ -33,14 +33,14 @@ class SharedPrimalDual(PriceResponse, kind="shared-primal-dual"):
     """
 
     citation = "hushnet, after the dual consensus ADMM of Chang, Hong and Wang, 2015"
-    assumptions = ("doubly stochastic weights", "its own trigger")
+    assumptions = ("an undirected graph", "its own trigger")
     ranges = {"tau0": Range(0.01, 10), "inertia": Range(2, 200), "forgetting": Range(0.01, 3)}
 
     tau0: Threshold = 0.3
     # With more inertia, prices move more slowly, and agents buy more for the same gap in price.
-    inertia: Positive = 16.0
+    inertia: Positive = 13.5
     # What has been bought fades like 1/t^forgetting, and so does the error from a lost message.
-    forgetting: Annotated[float, Field(ge=0, le=100)] = 0.3
+    forgetting: Annotated[float, Field(ge=0, le=5)] = 0.3
 
     def codec_for(self, chosen: CodecSettings) -> CodecSettings:
         return Float32Codec() if isinstance(chosen, AutoCodec) else chosen
@@ -51,7 +51,7 @@ class SharedPrimalDual(PriceResponse, kind="shared-primal-dual"):
     def start(self, me: AgentState) -> Any:
         super().start(me)
         me.level, me.bought = np.zeros_like(me.q), np.zeros_like(me.q)
-        me.repeat_until = np.zeros(len(me.q), int)
+        me.memory, me.repeat_until = np.ones_like(me.q), np.zeros(len(me.q), int)
         return me.q, me.level
 
     def step(self, me: AgentState, now: StepContext) -> Proposal:
@@ -62,11 +62,12 @@ class SharedPrimalDual(PriceResponse, kind="shared-primal-dual"):
             # From this price the agent stays where it is, so the run starts without a jolt.
             me.q = sharing.clip(-np.sign(np.matvec(me.jacobian, me.gradient)) * marginal)
         me.level = _level(me, now, marginal)
-        inertia = self.inertia / t**0.3 * np.array(sharing.scales)
+        inertia = self.inertia * now.agents**0.1 / t**0.3 * np.array(sharing.scales)
 
         # Both ends of a link find the same gap, so the agents' purchases add up to zero.
         trade = inertia * _price_gap(now)
-        kept = t / (t + self.forgetting * (1 + 5 / (1 + (t / _EARLY_ROUNDS) ** 3)))
+        # An agent that was down forgets as much as the others did meanwhile.
+        kept, me.memory = self._memory(t) / me.memory, np.full(me.q.shape, self._memory(t))
         # In a larger network purchases travel further, and lost messages cancel out better.
         me.bought = kept * me.bought + min(0.035 * math.sqrt(now.agents), _PULL) * trade
 
@@ -79,6 +80,10 @@ class SharedPrimalDual(PriceResponse, kind="shared-primal-dual"):
         me.q = price(self.respond(me, now, g, price, rho))
         threshold = np.where(_due(me, now), 0.0, self.threshold(t + 1))
         return Proposal((me.q, me.level), lengths((me.q - sent) / me.level), threshold)
+
+    def _memory(self, t: int) -> float:
+        """The share of round 1's purchases that is left. Early on, it falls six times as fast."""
+        return math.pow(t * (t**3 / (1 + (t / _EARLY_ROUNDS) ** 3)) ** (5 / 3), -self.forgetting)
 
 
 def _price_gap(now: StepContext) -> Array:

@@ -26,9 +26,11 @@ class PriceResponse(Algorithm):
     shared = True
 
     @model_validator(mode="after")
-    def _refuse_one_point_feedback(self) -> Self:
+    def _refuse_poor_feedback(self) -> Self:
         if "one-point" in self.allowed_feedback():
             raise ValueError(f"{self.kind} needs more than one-point feedback")
+        if any(self.delays()):
+            raise ValueError(f"{self.kind} cannot use delayed feedback")
         return self
 
     def probe_schedule(self, t: int, radius: float) -> tuple[float, float]:

@@ -14,6 +14,7 @@ from tests.helpers.scenarios import EVERY_FAULT
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 LATE = slice(-100, None)
+CRASH = {"kind": "crash", "agents": [0], "start": 100, "stop": 300}
 LINEAR = np.array([[0, 12, 5, 80], [0, 30, 0, 200], [0, 25, 40, 40], [0, 21, 10, 90.0]])
 CASE = """function mpc = three
 mpc.bus = [1 3 60; 2 1 90; 3 2 0];
@@ -55,6 +56,7 @@ def test_the_network_gives_the_simulators_bits_under_faults():
     [
         (IEEE_14, 259, COST, {}),
         (IEEE_14, 400, 13325.7548, {"faults": [{"kind": "loss", "probability": 0.2}]}),
+        (IEEE_14, 259, COST, {"faults": [CRASH]}),
         (LINEAR, 250, 80 * 12 + 40 * 30 + 40 * 25 + 90 * 21, {"graph.kind": "ring"}),
         # Agents 2 and 3 cannot meet their shares alone, so their prices rise while they are apart.
         (
@@ -64,7 +66,7 @@ def test_the_network_gives_the_simulators_bits_under_faults():
             {"faults": [{"kind": "partition", "agents": [2, 3], "start": 50, "stop": 250}]},
         ),
     ],
-    ids=["IEEE 14-bus", "lost messages", "linear costs", "after a partition"],
+    ids=["IEEE 14-bus", "lost messages", "after a crash", "linear costs", "after a partition"],
 )
 def test_the_defaults_come_within_one_percent(generators, demand, least, changes, tmp_path):
     run = hushnet.simulate(dispatch(tmp_path, generators, demand, changes))
@@ -85,7 +87,7 @@ def test_cost_violation_and_regret_are_those_of_the_agents_own_decisions(tmp_pat
     scenario = dispatch(tmp_path, demand=[259, 400], changes={"rounds": 40})
     run = hushnet.simulate(scenario, tmp_path / "run")
     assert call("export", str(run.path), str(tmp_path / "run.npz"))[0] == 0
-    assert call("report", str(run.path), "--out", str(tmp_path / "report"))[0] == 0
+    assert call("report", str(run.path), "--out", str(tmp_path / "report.html"))[0] == 0
     exported = np.load(tmp_path / "run.npz")
     assert exported["x"].shape == (40, 5, 1)
     outputs, demand = exported["x"][..., 0], np.repeat([259, 400], 20)
@@ -147,6 +149,7 @@ def test_a_plugins_comparators_match_their_closed_forms():
         ({"algorithm.kind": "primal-dual"}, "Choose from: dual-subgradient"),
         ({"problem": {}, "algorithm.kind": "tracking-admm"}, "is for shared constraints"),
         ({"algorithm.feedback": "one-point"}, "needs more than one-point feedback"),
+        ({"algorithm.delay": 1}, "cannot use delayed feedback"),
         ({"problem.demand": 773}, "773 cannot be met"),
         ({"problem.demand": 700, "problem.swing": 0.2}, "in round 88 cannot be met"),
         ({"problem.demand": None}, "gives no demand"),
