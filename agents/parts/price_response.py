@@ -82,10 +82,10 @@ class PriceResponse(Algorithm):
         slope = me.gradient + np.vecmat(prices(g), me.jacobian)
         # A step that overshoots makes the gradient vary, and so does noise. Both shorten the steps.
         size = own_size(me, now)
-        bend = np.sqrt(me.variation) + size * (steepness * lengths(me.jacobian) ** 2).sum(
-            axis=1, keepdims=True
-        )
-        bend = np.maximum(bend, lengths(slope)[:, None] / 2)
+        from_prices = size * (steepness * lengths(me.jacobian) ** 2).sum(axis=1, keepdims=True)
+        # Probes renew a gradient in about p rounds, so a step may go only 1/p of the way.
+        lag = now.domain.plane_dimension if "two-point" in self.feedback_models() else 1
+        bend = np.maximum(lag * np.sqrt(me.variation) + from_prices, lengths(slope)[:, None] / 2)
         x, me.x = me.x, now.domain.nearest(me.x - size * slope / np.where(bend > 0, bend, 1.0))
         return np.asarray(g + np.matvec(me.jacobian, me.x - x))
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hushnet.coordinator.problems.adversary import Adversary, spec_of
-from hushnet.coordinator.problems.shared import own_limits, with_sharing
+from hushnet.coordinator.problems.shared import own_limits, with_own_sharing
 from hushnet.protocol.arrays import Array, Arrays, merge_rounds
 from hushnet.protocol.config.scenario import Scenario
 from hushnet.protocol.errors import InputError, RunError
@@ -45,7 +45,7 @@ class BatchAdversary(Adversary):
             m = _try_functions(problem, merge_rounds(first), domain)
             spec = spec.model_copy(update={"constraints": m})
         if problem.shared:
-            spec = with_sharing(spec, problem, limits, problem.shared_scale)
+            spec = with_own_sharing(spec, problem, limits, first, self.agents)
         numbers = sum(values[0, 0].size for values in first.values())
         super().__init__(spec, self.agents, scenario.rounds, max(p, numbers))
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hushnet.coordinator.problems.adversary import Adversary, spec_of
-from hushnet.coordinator.problems.shared import own_limits, with_sharing
+from hushnet.coordinator.problems.shared import own_limits, with_own_sharing
 from hushnet.protocol.arrays import Array, Arrays
 from hushnet.protocol.config.problems import External
 from hushnet.protocol.config.scenario import Scenario
@@ -39,7 +39,7 @@ class PluginAdversary(Adversary):
                 counts.append(plugin_constraints(problem, points.copy(), data).shape[1])
         spec = spec.model_copy(update={"constraints": max(counts)})
         if problem.shared:
-            spec = with_sharing(spec, problem, limits, problem.shared_scale)
+            spec = with_own_sharing(spec, problem, limits, first, self.agents)
         numbers = problem.dimension + sum(values[0, 0].size for values in first.values())
         super().__init__(spec, self.agents, scenario.rounds, numbers)
 

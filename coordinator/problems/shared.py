@@ -5,7 +5,7 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushnet.protocol.arrays import Array
+from hushnet.protocol.arrays import Array, Arrays
 from hushnet.protocol.config.agent_config import ProblemSpec
 from hushnet.protocol.config.problems import ProblemSettings, Relation
 from hushnet.protocol.config.scenario import Scenario
@@ -14,7 +14,11 @@ from hushnet.protocol.formatting import counted
 from hushnet.protocol.model.sharing import Sharing
 from hushnet.protocol.plugins.checking import users_code
 from hushnet.protocol.plugins.contexts import DrawContext
+from hushnet.protocol.plugins.families import build_family
 from hushnet.protocol.plugins.problem import Problem
+
+# The default method works if a term's range is between these multiples of the scale.
+_FITTING = 0.1, 25
 
 
 def own_limits(problem: Problem, scenario: Scenario) -> Array | None:
@@ -33,6 +37,29 @@ def own_limits(problem: Problem, scenario: Scenario) -> Array | None:
             if not np.isfinite(own := limits[:, agent]).all() or (own[0] > own[1]).any():
                 raise RunError("limits must be finite, with the lower bound first")
     return limits
+
+
+def with_own_sharing(
+    spec: ProblemSpec, problem: Problem, limits: Array | None, first: Arrays, agents: int
+) -> ProblemSpec:
+    """For a plugin, whose functions in round 1 are `first`.
+
+    Agents may learn nothing from the others' functions. So an unfit default scale is refused here,
+    and not replaced.
+    """
+    spec = with_sharing(spec, problem, limits, problem.shared_scale)
+    if problem.shared_scale is None:
+        domain = spec.decision_set()
+        points = np.stack([domain.draw(k, range(agents), spec.dimension) for k in range(8)], axis=1)
+        terms = build_family(spec).constraints({k: v[0] for k, v in first.items()}, points)
+        ranges = np.ptp(terms, axis=1).mean(axis=0) / 2
+        if any(r and not _FITTING[0] < r / domain.radius < _FITTING[1] for r in ranges):
+            scales = ", ".join(f"{r or domain.radius:.1g}" for r in ranges)
+            raise InputError(
+                f"The constraints of {problem.kind!r} are not in the units of its decisions. Give "
+                f"the size of a typical agent's terms in the class: shared_scale = [{scales}]"
+            )
+    return spec
 
 
 def with_sharing(

@@ -120,6 +120,35 @@ def test_a_plugin_with_inequalities_reaches_its_comparator():
     assert run.q.min() == 0
 
 
+class Wishes(hushnet.BatchProblem):
+    """Agent i wishes for i in each of 12 coordinates. On average they may have 0.5."""
+
+    shared = "=="
+    dimension: int = 12
+
+    def draw(self, now):
+        return {"wish": now.agent}
+
+    def loss(self, x, data):
+        return ((x - data["wish"][:, None, None]) ** 2).sum(axis=-1)
+
+    def constraints(self, x, data):
+        return 1000 * (x - 0.5).sum(axis=-1, keepdims=True)
+
+
+def test_constraints_in_other_units_need_their_scale_and_then_converge():
+    class Unscaled(Wishes, kind="unscaled"):
+        pass
+
+    class Scaled(Wishes, kind="scaled"):
+        shared_scale = 1e4
+
+    with pytest.raises(InputError, match=r"shared_scale = \[[12]e\+04\]"):
+        hushnet.simulate(hushnet.Scenario(agents=4, problem={"kind": "unscaled"}))
+    run = hushnet.simulate(hushnet.Scenario(agents=4, rounds=700, problem={"kind": "scaled"}))
+    assert np.abs(run.x[-1] - np.arange(-1, 3)[:, None]).max() < 0.05
+
+
 def test_a_plugins_comparators_match_their_closed_forms():
     class Quota(hushnet.Problem, kind="quota"):
         shared = "<="
