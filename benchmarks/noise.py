@@ -1,6 +1,6 @@
 """Convergence under measurement noise, with default settings: python -m benchmarks.noise
 
-Each row has the error in each quarter of a run, as a root mean square over agents, rounds and seeds.
+A row has the error in each quarter of a run, as a root mean square over agents, rounds and seeds.
 """
 
 import argparse

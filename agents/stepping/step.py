@@ -62,12 +62,11 @@ class Step(StepContext):
         x = self.state["x"] if at is None else self._points(at)
         domain, inputs = self.domain, self.inputs
         u = domain.directions(inputs.direction if direction is None else self._points(direction))
-        # On the paper's sets, the decision is probed as it stands, exactly as in the paper.
         room = self.delta / self.radius
-        as_it_stands = (
-            at is None and domain.about_origin and room < self._shrunk_by * (1 + ROUNDING)
-        )
-        shrink = None if as_it_stands else room
+        # On the paper's sets and from its starts, the decision is probed exactly as in the paper.
+        as_in_paper = domain.about_origin and isinstance(self.setup.config.spec.start, str)
+        has_room = at is None and as_in_paper and room < self._shrunk_by * (1 + ROUNDING)
+        shrink = None if has_room else room
         probes = Probes.about(x, u, domain, self.delta, shrink, symmetric)
         estimates, self.queues = self.setup.estimator.estimate(
             self.state, inputs, probes, clip=clip

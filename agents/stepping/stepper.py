@@ -38,11 +38,10 @@ class Stepper:
 
     def start(self, x: Array) -> State:
         """Round 1's state, given a point of X for each agent."""
-        shrink, _ = self._algorithm.probe_schedule(1, self._domain.radius)
+        if self._config.spec.start == "uniform":
+            x = self._domain.shrunk(x, self._algorithm.probe_schedule(1, self._domain.radius)[0])
         q = np.zeros((len(x), self._config.spec.constraints))
-        me = AgentState(
-            agent=self._ids, spec=self._config.spec, x=self._domain.shrunk(x, shrink), q=q
-        )
+        me = AgentState(agent=self._ids, spec=self._config.spec, x=x.copy(), q=q)
         if self.slots:
             me.neighbours, me.listening = (
                 self.slots.table[self._ids],
