@@ -60,7 +60,8 @@ def cases() -> Iterator[tuple[str, Callable[[int], Outcome]]]:
     runpy.run_path(str(HEATING / "plugin.py"))
     heating = hushnet.Scenario.from_file(HEATING / "scenario.toml")
     yield "Heating", partial(simulated, heating)
-    yield "Heating by ask and tell", partial(asked_and_told, heating.with_settings({"agents": 4}))
+    smaller = heating.with_settings({"agents": 4, "rounds": 4000})
+    yield "Heating by ask and tell", partial(asked_and_told, smaller)
     paper = hushnet.Scenario(agents=20, rounds=4000, problem={"constraints": 0})
     for kind, scale, noise in (
         ("primal-dual", 1e-4, 1e-6),

@@ -61,12 +61,15 @@ class PrimalDual(Scheduled, kind="primal-dual"):
         return Estimates(gradient, np.maximum(level, 0.0), jacobian * (level > 0)[..., None])
 
     def _scale_free_step(self, me: AgentState, now: StepContext) -> Proposal:
-        found, sent, stretch = self._estimate(now), now.sent[0], now.domain.stretch
+        found, (sent, sent_scale), stretch = self._estimate(now), now.sent, now.domain.stretch
         found = found._replace(loss_gradient=normalise(me, now, found.loss_gradient))
         # Steps add up between messages. With (8) alone, a threshold high enough to ignore noise
-        # would also stop the descent.
-        z = now.mix()[0] + (me.x - sent)
+        # would also stop the descent. Each message moves both ends of its link, by half of (8).
+        (received, _), weight = now.sum(weighted=True, fresh=True)
+        z = me.x + (received - weight * sent + now.triggered[:, None] * (now.mix()[0] - sent)) / 2
         # Steps and changes are measured in the widths of a box, whatever each coordinate's unit.
         self._descend(me, now, z, found, stretch**2)
         change = lengths((me.x - sent) / np.where(stretch, stretch, 1.0))
-        return Proposal((me.x, me.scale), change)
+        # An agent at rest must still tell its scale, or its loss would lose weight.
+        threshold = np.where(me.scale > 1.1 * sent_scale, 0.0, self.threshold(now.t + 1))
+        return Proposal((me.x, me.scale), change, threshold)

@@ -71,7 +71,10 @@ class Scheduled(Algorithm):
         unlike_paper = (noisy or not domain.about_origin) and not written & {"schedule", "alpha0"}
         if unlike_paper or self.schedule == "scale-free":
             steps = {"alpha0": 1.0, "theta1": NOISY_STEP_DECAY}
+            # Thresholds fall a little more slowly than the steps, so that traffic does not grow.
             thresholds = {"tau0": domain.outer_radius, "theta3": 0.6}
+            if "tau0" in written and "theta3" not in written:
+                thresholds = {}  # A given tau0 means tau0/t, as in the paper.
             return defaults | {"schedule": "scale-free"} | steps | thresholds
         if noisy and self.schedule == "theorem2" and not written & {"theta1", "theta3"}:
             # The thresholds keep their usual proportion to the steps.

@@ -15,6 +15,7 @@ from hushnet.coordinator.unused_keys.plugin_reads import may_read
 from hushnet.protocol.config.faults import Cap, Crash, Cut, Delay, Fault, Loss, Partition
 from hushnet.protocol.config.files import FileGraph, SourceFile, TableProblem
 from hushnet.protocol.config.graphs import GeometricGraph, PaperGraph, RandomGraph
+from hushnet.protocol.config.problems import ProblemSettings
 from hushnet.protocol.config.scenario import Scenario
 from hushnet.protocol.config.sending import (
     AutoTrigger,
@@ -25,6 +26,8 @@ from hushnet.protocol.config.sending import (
 )
 from hushnet.protocol.plugins.base import plugin_classes
 from hushnet.protocol.plugins.interface import NO_CONSTRAINTS, Algorithm, IdleKeys, Trigger
+from hushnet.protocol.plugins.own_domain import has_projection
+from hushnet.protocol.plugins.problem import Problem
 from hushnet.protocol.problems import Regression
 
 
@@ -59,7 +62,10 @@ class _Rules:
     constraints: int
 
     def problem(self) -> IdleKeys:
-        problem = self.scenario.problem
+        problem, algorithm = self.scenario.problem, self.scenario.algorithm
+        yield from _idle_set_keys(problem)
+        if algorithm.feedback_models()[0] == "gradient" and not may_read(algorithm, "loss"):
+            yield "problem.measurement_noise", "with gradient feedback, no loss value is measured"
         if isinstance(problem, Regression):
             if not problem.drift:
                 yield "problem.period", "problem.drift is 0, so the target stands still"
@@ -155,7 +161,7 @@ class _Rules:
         algorithm = scenario.algorithm
         if (
             isinstance(scenario.problem, TableProblem)
-            and scenario.problem.start == "zero"
+            and scenario.problem.start != "uniform"
             and not (scenario.problem.split or scenario.problem.holdout)
             and scenario.algorithm.feedback_models() == ("gradient", "gradient")
             and not isinstance(graph, PaperGraph | RandomGraph | GeometricGraph)
@@ -235,6 +241,18 @@ class _Rules:
             # An agent is silent in the round in which it returns from a crash.
             return any(isinstance(fault, Crash) for fault in returning)
         return bool(returning) or (self._changing and scenario.graph.epoch < scenario.rounds)
+
+
+def _idle_set_keys(problem: ProblemSettings) -> IdleKeys:
+    if has_projection(problem):
+        keys = _within("problem", "domain radius lower upper centre")
+        yield keys, "the problem has its own projection"
+    elif isinstance(problem, Problem) and type(problem).limits is not Problem.limits:
+        yield _within("problem", "radius lower upper"), "the problem gives each agent's limits"
+    unread = {"box": "centre", "ball": "lower upper", "simplex": "radius lower upper centre"}
+    yield _within("problem", unread[problem.domain]), f"the decision set is a {problem.domain}"
+    if problem.domain == "box" and None not in (problem.lower, problem.upper):
+        yield "problem.radius", "problem.lower and problem.upper give the box"
 
 
 def _is_random(fault: Fault) -> bool:

@@ -49,10 +49,11 @@ QUERIED = []
 class Bowl(hushnet.BatchProblem, kind="sets-bowl"):
     dimension: int = 4
     scale: float = 1.0
+    units: tuple[float, ...] = (1, 1, 1, 1)
 
     def loss(self, x, data):
         QUERIED.append(x.reshape(-1, 4).copy())
-        return self.scale * ((x - TARGET) ** 2).sum(axis=-1)
+        return self.scale * ((x / self.units - TARGET) ** 2).sum(axis=-1)
 
 
 class Flat(Bowl, kind="sets-flat"):
@@ -106,14 +107,20 @@ def test_every_query_is_inside_the_set(name, kind):
     assert inside(points).all()
 
 
-@pytest.mark.parametrize("name", ["box", "ball", "simplex", "own projection"])
+@pytest.mark.parametrize("name", ["ball", "simplex", "own projection"])
 def test_the_default_run_and_regret_both_find_the_best_point_of_the_set(name):
     keys, _, best = SETS[name]
     assert np.abs(hushnet.simulate(scenario(keys, 600)).x[-1] - best).max() < 0.1
     run = hushnet.simulate(scenario(keys, 2))
     lowest = ((best - TARGET) ** 2).sum()
-    regret = hushnet.regret(run)
-    assert regret.static[-1] == pytest.approx(run.loss.sum() - 2 * lowest, abs=1e-4)
+    assert hushnet.regret(run).static_regret == pytest.approx(run.loss.sum() - 2 * lowest, abs=1e-4)
+
+
+def test_a_box_with_very_unequal_units_and_a_fixed_coordinate_is_solved():
+    units = np.array([1e-3, 1, 1e4, 1])
+    lower, upper = (units * [0, 0, 0, 1]).tolist(), units.tolist()
+    run = hushnet.simulate(scenario({"units": upper, "lower": lower, "upper": upper}, 600))
+    assert np.abs(run.x[-1] / units - [0.9, 0.5, 0, 1]).max() < 0.1
 
 
 def test_a_given_start_is_the_first_decision():
@@ -182,8 +189,10 @@ def test_the_unit_of_a_noisy_loss_does_not_matter():
     assert np.array_equal(small.x, large.x)
 
 
-def test_scale_free_steps_keep_the_weights_of_unequal_losses():
-    run = hushnet.simulate(scenario({"kind": "sets-unequal", "measurement_noise": 0.1}, 1000))
+@pytest.mark.parametrize("trigger", [{}, {"kind": "clock", "share": 0.1}])
+def test_scale_free_steps_keep_the_weights_of_unequal_losses(trigger):
+    unequal = scenario({"kind": "sets-unequal", "measurement_noise": 0.1}, 1000)
+    run = hushnet.simulate(unequal.with_settings({"trigger": trigger}))
     assert np.abs(run.x[-100:].mean(axis=0) - 2).max() < 0.15
 
 
@@ -191,7 +200,7 @@ def test_scale_free_steps_keep_the_weights_of_unequal_losses():
     ("written", "expected"),
     [
         ({}, {"schedule": "scale-free", "probe_width": 0.5}),
-        ({"tau0": 3}, {"schedule": "scale-free", "tau0": 3}),
+        ({"tau0": 3}, {"schedule": "scale-free", "tau0": 3, "theta3": 1}),
         ({"alpha0": 0.3}, {"schedule": "theorem2", "alpha0": 0.3, "probe_width": 0.5}),
         ({"probe_width": 0}, {"schedule": "theorem2", "theta1": 0.5, "tau0": 400}),
         ({"exploration": 0.25}, {"schedule": "theorem2", "probe_width": 0}),
