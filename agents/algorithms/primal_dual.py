@@ -64,11 +64,14 @@ class PrimalDual(Scheduled, kind="primal-dual"):
         found, (sent, sent_scale), stretch = self._estimate(now), now.sent, now.domain.stretch
         found = found._replace(loss_gradient=normalise(me, now, found.loss_gradient))
         # Steps add up between messages. With (8) alone, a threshold high enough to ignore noise
-        # would also stop the descent. Each message moves both ends of its link, by half of (8).
-        (received, _), weight = now.sum(weighted=True, fresh=True)
-        z = me.x + (received - weight * sent + now.triggered[:, None] * (now.mix()[0] - sent)) / 2
+        # would also stop the descent.
+        pull = now.mix()[0] - sent
+        if not now.sends_by_threshold:
+            # Old copies could then pull x without end, so a message moves its two ends only once.
+            (received, _), weight = now.sum(weighted=True, fresh=True)
+            pull = (now.triggered[:, None] * pull + received - weight * sent) / 2
         # Steps and changes are measured in the widths of a box, whatever each coordinate's unit.
-        self._descend(me, now, z, found, stretch**2)
+        self._descend(me, now, me.x + pull, found, stretch**2)
         change = lengths((me.x - sent) / np.where(stretch, stretch, 1.0))
         # An agent at rest must still tell its scale, or its loss would lose weight.
         threshold = np.where(me.scale > 1.1 * sent_scale, 0.0, self.threshold(now.t + 1))

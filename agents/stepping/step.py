@@ -13,6 +13,7 @@ from hushnet.agents.stepping.batch_generator import BatchGenerator
 from hushnet.agents.stepping.layout import Layout, shaped
 from hushnet.protocol.arrays import Array
 from hushnet.protocol.config.agent_config import AgentConfig
+from hushnet.protocol.config.sending import AutoTrigger, DynamicTrigger
 from hushnet.protocol.errors import RunError
 from hushnet.protocol.model.domains import ROUNDING, Domain
 from hushnet.protocol.model.neighbour_slots import NeighbourSlots
@@ -125,6 +126,13 @@ class Step(StepContext):
     @property
     def triggered(self) -> Any:
         return self.state["triggered"][self._rows].copy()
+
+    @property
+    def sends_by_threshold(self) -> bool:
+        config = self.setup.config
+        return isinstance(
+            config.algorithm.trigger_for(config.trigger), AutoTrigger | DynamicTrigger
+        )
 
     @property
     def sent(self) -> Any:

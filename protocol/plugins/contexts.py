@@ -166,6 +166,11 @@ class StepContext(ABC):
 
     @property
     @abstractmethod
+    def sends_by_threshold(self) -> bool:
+        """Whether the trigger fires once the publication has moved by the algorithm's threshold."""
+
+    @property
+    @abstractmethod
     def sent(self) -> Any:
         """The agent's last publication, as its neighbours decode it."""
 

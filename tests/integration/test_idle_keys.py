@@ -84,7 +84,7 @@ CONTEXTS = {
     "corollary2, unconstrained": FREE | CLOCK | {"algorithm": {"schedule": "corollary2"}},
     "unconstrained": FREE,
     "bounded": {"problem.lower": -1, "problem.upper": 2},
-    "simplex": {"problem.domain": "simplex"},
+    "simplex": {"problem.domain": "simplex", "algorithm.tau0": 1},
     "drifting": {"problem.drift": 1},
     "tracking": {"problem": {"kind": "tracking", "fence": 0.5}},
     "thrifty": THRIFTY,

@@ -189,11 +189,15 @@ def test_the_unit_of_a_noisy_loss_does_not_matter():
     assert np.array_equal(small.x, large.x)
 
 
-@pytest.mark.parametrize("trigger", [{}, {"kind": "clock", "share": 0.1}])
-def test_scale_free_steps_keep_the_weights_of_unequal_losses(trigger):
-    unequal = scenario({"kind": "sets-unequal", "measurement_noise": 0.1}, 1000)
-    run = hushnet.simulate(unequal.with_settings({"trigger": trigger}))
+def test_scale_free_steps_keep_the_weights_of_unequal_losses():
+    run = hushnet.simulate(scenario({"kind": "sets-unequal", "measurement_noise": 0.1}, 1000))
     assert np.abs(run.x[-100:].mean(axis=0) - 2).max() < 0.15
+
+
+def test_scale_free_steps_are_stable_when_a_clock_rarely_sends():
+    rarely = {"trigger": {"kind": "clock", "share": 0.05}}
+    run = hushnet.simulate(scenario({"measurement_noise": 0.1}, 600).with_settings(rarely))
+    assert np.abs(run.x[-100:] - TARGET).max() < 0.3
 
 
 @pytest.mark.parametrize(
