@@ -16,7 +16,7 @@ def unmet_conditions(resolved: ResolvedScenario, *, cut: bool, lost: bool) -> li
     exact = isinstance(codec, AutoCodec | Float64Codec)
     # A threshold is part of a method only if the method tunes it.
     own_trigger = isinstance(trigger, AutoTrigger) and (
-        not algorithm.tau0 or "tau0" in algorithm.ranges
+        not algorithm.tau0 or "tau0" in algorithm.declared("ranges")
     )
     broken: dict[Assumption, tuple[bool, str]] = {
         "an undirected graph": (not _symmetric(resolved), "W is not symmetric"),
@@ -40,7 +40,7 @@ def unmet_conditions(resolved: ResolvedScenario, *, cut: bool, lost: bool) -> li
     return algorithm.unmet_conditions() + [
         f"{algorithm.kind} assumes {assumption}, but {reason}"
         for assumption, (is_broken, reason) in broken.items()
-        if is_broken and assumption in algorithm.assumptions
+        if is_broken and assumption in algorithm.declared("assumptions")
     ]
 
 

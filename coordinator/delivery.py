@@ -60,7 +60,10 @@ def uses_old_copies(resolved: ResolvedScenario) -> bool:
         return not all(isinstance(fault, Cut | Partition | Crash) for fault in scenario.faults)
     if scenario.faults:
         return True
-    if not resolved.topology.changing or not algorithm.reads_old_copies:
+    # A user's subclass inherits `reads_old_copies`, whatever its own step reads.
+    if not resolved.topology.changing or (
+        algorithm.is_built_in() and not algorithm.reads_old_copies
+    ):
         return False
     always_sends = (
         algorithm.kind == "primal-dual"

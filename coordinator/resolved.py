@@ -15,6 +15,7 @@ from hushnet.protocol.config.agent_config import AgentConfig, ProblemSpec
 from hushnet.protocol.config.files import TableProblem
 from hushnet.protocol.config.scenario import Scenario
 from hushnet.protocol.errors import InputError
+from hushnet.protocol.model.neighbour_slots import NeighbourSlots
 
 log = logging.getLogger("hushnet")
 
@@ -50,11 +51,12 @@ class ResolvedScenario:
         """Files may decide the number of agents and of rounds, where the user did not."""
         given, defaults = scenario, dict[str, object]()
         table = scenario.problem if isinstance(scenario.problem, TableProblem) else None
-        if (table or scenario.problem.shared) and not getattr(scenario.graph, "directed", False):
+        shared = scenario.problem.declared("shared")
+        if (table or shared) and not getattr(scenario.graph, "directed", False):
             defaults["graph.weights"] = "metropolis"
         if table:
             defaults |= table.defaults()
-        if scenario.problem.shared:
+        if shared:
             # What an agent buys balances what its neighbours sell only if their copies are current.
             defaults["network.delivery"] = "catch-up"
         scenario = _with_defaults(scenario, defaults)
@@ -143,10 +145,16 @@ class ResolvedScenario:
             possible_links=tuple(links),
         )
 
+    @cached_property
+    def messages_per_publication(self) -> int:
+        if not self.scenario.algorithm.per_neighbour:
+            return 1
+        return NeighbourSlots(self.scenario.agents, self.topology.listed_links()).count
+
     @property
     def measures(self) -> dict[str, str]:
         """The label of each metric that the problem or the algorithm adds."""
-        own = self.scenario.algorithm.metrics.items()
+        own = self.scenario.algorithm.declared("metrics").items()
         return dict(self.adversary.measures) | {OWN_METRIC.format(k): label for k, label in own}
 
 

@@ -4,11 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hushnet.agents.parts.baselines import (
-    EXACT,
-    ConstantStep,
-    Descent,
-)
+from hushnet.agents.parts.baselines import ConstantStep, Descent
 from hushnet.protocol.plugins.contexts import AgentState, StepContext
 
 
@@ -16,7 +12,7 @@ class GradientTracking(ConstantStep, kind="gradient-tracking"):
     """y = W·y_prev + g − g_prev and x' = Wx − α·y. It sends x and y."""
 
     citation = "Nedić, Olshevsky and Shi, 2017"
-    assumptions = (*Descent.assumptions, *EXACT)
+    assumptions = (*Descent.assumptions, "exact gradients")
 
     def start(self, me: AgentState) -> Any:
         me.iterate, me.y, me.g = me.x, np.zeros_like(me.x), np.zeros_like(me.x)

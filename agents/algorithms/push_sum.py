@@ -20,6 +20,7 @@ class PushSum(Descent, kind="push-sum"):
     assumptions: ClassVar[Sequence[Assumption]] = (
         "reliable links",
         "its own trigger",
+        "exact messages",
         "no constraints",
     )
 

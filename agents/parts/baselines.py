@@ -77,6 +77,7 @@ class Descent(Penalised, Diminishing):
         "doubly stochastic weights",
         "reliable links",
         "its own trigger",
+        "exact messages",
         "no constraints",
     )
     ranges = {**Diminishing.ranges, "constraint_penalty": PENALTIES}

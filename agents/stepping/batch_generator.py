@@ -15,7 +15,8 @@ Size = int | tuple[int, ...] | None
 class BatchGenerator:
     """Draws as a NumPy generator does, but an agent's numbers do not depend on its batch.
 
-    A `size` starts with the number of agents. Without one, each agent gets one number.
+    A `size` starts with the number of agents. Without one, it is the parameters' shape, or else
+    each agent gets one number.
     """
 
     def __init__(self, seed: int, population: int, agents: range, t: int) -> None:
@@ -31,10 +32,12 @@ class BatchGenerator:
         return stream.normal(self._first_row, self._rows).reshape(shape)
 
     def uniform(self, low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: Size = None) -> Array:
-        return np.asarray(np.add(low, np.subtract(high, low) * self.random(size)))
+        return np.asarray(np.add(low, np.subtract(high, low) * self.random(_size(size, low, high))))
 
     def normal(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: Size = None) -> Array:
-        return np.asarray(np.add(loc, np.multiply(scale, self.standard_normal(size))))
+        return np.asarray(
+            np.add(loc, np.multiply(scale, self.standard_normal(_size(size, loc, scale))))
+        )
 
     def integers(self, low: ArrayLike, high: ArrayLike | None = None, size: Size = None) -> Array:
         if high is None:
@@ -48,3 +51,7 @@ class BatchGenerator:
         self._draws += 1
         width = math.prod(shape[1:])
         return Stream(self._seed, f"own algorithm, draw {self._draws} of {width}", width), shape
+
+
+def _size(size: Size, first: ArrayLike, second: ArrayLike) -> Size:
+    return (np.broadcast(first, second).shape or None) if size is None else size

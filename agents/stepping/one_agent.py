@@ -24,11 +24,11 @@ class OneAgentAtATime:
     def __init__(self, algorithm: Algorithm) -> None:
         if algorithm.per_neighbour:
             raise InputError(f"{algorithm.kind} has per_neighbour, which needs vectorised = True")
-        self._algorithm = algorithm
+        self._algorithm, self._metrics = algorithm, algorithm.declared("metrics")
 
     def start(self, me: AgentState) -> Any:
         me.packed = np.empty(len(me.x), object)
-        vars(me).update({name: np.zeros(len(me.x)) for name in self._algorithm.metrics})
+        vars(me).update({name: np.zeros(len(me.x)) for name in self._metrics})
         vectors = []
         for row, agent in enumerate(me.agent.tolist()):
             one = AgentState(x=me.x[row].copy(), q=me.q[row].copy(), agent=agent)
@@ -69,7 +69,7 @@ class OneAgentAtATime:
     def _save(self, one: AgentState, me: AgentState, row: int) -> None:
         me.x[row] = shaped(vars(one).pop("x"), me.x.shape[1:], "its decision")
         me.q[row] = shaped(vars(one).pop("q"), me.q.shape[1:], "its dual variable")
-        for name in self._algorithm.metrics:
+        for name in self._metrics:
             getattr(me, name)[row] = shaped(getattr(one, name), (), f"its metric {name}")
         me.packed[row] = pack_state(one)
 

@@ -98,17 +98,16 @@ class Step(StepContext):
     @cached_property
     def neighbours(self) -> Any:
         copies, slots, k = self.inputs.neighbours, self.setup.slots, len(self.setup.ids)
-        links, values, rounds = copies.links, copies.values(), copies.published()
+        links, rounds = copies.links, copies.published()
         rows = np.repeat(np.arange(k), np.diff(links.starts))
         if slots is None:
-            places = np.arange(len(rows)) - links.starts[rows]
+            places, values = np.arange(len(rows)) - links.starts[rows], copies.values()
             agents = np.full((k, copies.schedule.largest_degree()), -1)
             agents[rows, places] = links.senders
         else:
             receivers = self.setup.ids[rows]
             places, agents = slots.of(receivers, links.senders), slots.table[self.setup.ids]
-            messages = values.reshape(len(rows), slots.count, values.shape[1] // slots.count)
-            values = messages[np.arange(len(rows)), slots.of(links.senders, receivers)]
+            values = copies.messages(slots.of(links.senders, receivers), slots.count)
 
         def padded(by_link: Array) -> Array:
             table = np.zeros(agents.shape + by_link.shape[1:], by_link.dtype)

@@ -30,7 +30,7 @@ class Stepper:
         self._config, self._agents, self._broadcaster = config, agents, broadcaster
         self._algorithm = algorithm = config.algorithm
         self._rule = algorithm if algorithm.vectorised else OneAgentAtATime(algorithm)
-        self._domain, self._metrics = domain, tuple(algorithm.metrics)
+        self._domain, self._metrics = domain, tuple(algorithm.declared("metrics"))
         self._ids = np.array(agents)
         self._ids.flags.writeable = False
         self.slots = config.slots()

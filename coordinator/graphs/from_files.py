@@ -11,11 +11,11 @@ from hushnet.coordinator.readers.extracts import Extract
 from hushnet.coordinator.readers.graph_files import read_network
 from hushnet.coordinator.readers.network import Network, as_links
 from hushnet.protocol.arrays import Array
-from hushnet.protocol.config.algorithms import AlgorithmSettings
 from hushnet.protocol.config.files import ContactsGraph, FileGraph, LinksGraph, NamedGraph
+from hushnet.protocol.plugins.interface import Algorithm
 
 
-def build_named_topology(settings: NamedGraph, algorithm: AlgorithmSettings) -> Topology:
+def build_named_topology(settings: NamedGraph, algorithm: Algorithm) -> Topology:
     match settings:
         case ContactsGraph():
             return RecordedContacts(settings)

@@ -4,7 +4,6 @@ import numpy as np
 
 from hushnet.coordinator.graphs.graph import Graph
 from hushnet.coordinator.readers.network import Network
-from hushnet.protocol.config.algorithms import AlgorithmSettings
 from hushnet.protocol.errors import InputError
 from hushnet.protocol.plugins.interface import Algorithm
 
@@ -12,7 +11,7 @@ from hushnet.protocol.plugins.interface import Algorithm
 _ROUNDING = 2e-3
 
 
-def graph_with_weights(network: Network, algorithm: AlgorithmSettings) -> Graph:
+def graph_with_weights(network: Network, algorithm: Algorithm) -> Graph:
     """The entries off the diagonal are used as they are. The diagonal makes each row sum to 1."""
     file, names, weights = network.reading.file, network.names, network.weights
     if weights is None:
@@ -28,7 +27,7 @@ def graph_with_weights(network: Network, algorithm: AlgorithmSettings) -> Graph:
         (lowest < 0, "row", "has the entry", lowest, mean),
         (abs(rows - 1) > _ROUNDING, "row", "sums to", rows, f"{mean} Each row must sum to 1."),
     ]
-    if isinstance(algorithm, Algorithm) and "doubly stochastic weights" in algorithm.assumptions:
+    if "doubly stochastic weights" in algorithm.declared("assumptions"):
         needs = f"{algorithm.kind} needs a doubly stochastic W with a positive diagonal."
         diagonal = np.minimum(rows, 1) - given
         checks += [

@@ -38,7 +38,7 @@ class PluginAdversary(Adversary):
                 del data[WHOSE]
                 counts.append(plugin_constraints(problem, points.copy(), data).shape[1])
         spec = spec.model_copy(update={"constraints": max(counts)})
-        if problem.shared:
+        if problem.declared("shared"):
             spec = with_own_sharing(spec, problem, limits, first, self.agents)
         numbers = problem.dimension + sum(values[0, 0].size for values in first.values())
         super().__init__(spec, self.agents, scenario.rounds, numbers)

@@ -25,7 +25,7 @@ def own_limits(problem: Problem, scenario: Scenario) -> Array | None:
     """Each agent's lower and upper bounds, (2, n, p), if the plugin gives them."""
     if type(problem).limits is Problem.limits:
         return None
-    if not problem.shared or problem.domain != "box":
+    if not problem.declared("shared") or problem.domain != "box":
         raise InputError(f"limits in {problem.kind!r} need `shared` and problem.domain = 'box'")
     limits = np.empty((2, scenario.agents, problem.dimension))
     for agent in range(scenario.agents):
@@ -76,11 +76,11 @@ def with_sharing(
                 raise InputError(f"problem.start is outside agent {outside.argmax()}'s limits")
     if not m:
         raise InputError(f"{name} sets `shared`, so it needs a constraints(x, data) method")
-    relations = np.atleast_1d(np.array(problem.shared, object))
+    relations = np.atleast_1d(np.array(problem.declared("shared"), object))
     if len(relations) not in (1, m) or not all(one in get_args(Relation) for one in relations):
         raise InputError(
             f'{name} needs shared = "<=" or "==", or a list with one of these for each of its '
-            f"{counted(m, 'constraint')}, not {problem.shared!r}"
+            f"{counted(m, 'constraint')}, not {problem.declared('shared')!r}"
         )
     scales = np.atleast_1d(spec.decision_set().radius if scale is None else scale)
     if scales.dtype.kind not in "iuf" or scales.shape not in ((1,), (m,)) or not all(scales > 0):

@@ -11,6 +11,7 @@ from hushnet.coordinator.store.lock import is_locked
 from hushnet.protocol.arrays import Arrays, to_columns
 from hushnet.protocol.config.scenario import Scenario, read_settings
 from hushnet.protocol.errors import InputError
+from hushnet.protocol.plugins.base import Fingerprints, compare_fingerprints, loaded_fingerprints
 
 
 class RunReader:
@@ -47,7 +48,13 @@ class RunReader:
         return "x" in self.arrays or not self.rounds
 
     def scenario(self) -> Scenario:
-        return Scenario(**self.settings)
+        try:
+            return Scenario(**self.settings)
+        except InputError as error:
+            # A built-in with the name of a missing plugin would refuse that plugin's keys.
+            names: Fingerprints = {name: {} for name in self.manifest.get("plugins", {})}
+            missing = compare_fingerprints(names, loaded_fingerprints())
+            raise InputError(missing or str(error)) from None
 
     def events(self) -> list[dict[str, Any]]:
         """Live faults and real failures, in order. An incomplete last line is left out."""

@@ -18,9 +18,8 @@ class RowBuilder:
     def __init__(self, resolved: ResolvedScenario) -> None:
         self._adversary = adversary = resolved.adversary
         self._symmetric = not resolved.topology.directed
-        config = resolved.agent_config()
-        self._own_metrics = list(config.algorithm.metrics)
-        self._messages_per_publication = slots.count if (slots := config.slots()) else 1
+        self._own_metrics = list(resolved.scenario.algorithm.declared("metrics"))
+        self._messages_per_publication = resolved.messages_per_publication
         self._on_trigger = resolved.scenario.network.delivery == "on-trigger"
         self._metrics = (
             Metrics(adversary.spec, adversary.agents) if adversary.knows_functions else None

@@ -23,6 +23,7 @@ from hushnet.protocol.config.sending import (
     DynamicTrigger,
     NeverTrigger,
     StochasticCodec,
+    TriggerSettings,
 )
 from hushnet.protocol.plugins.base import plugin_classes
 from hushnet.protocol.plugins.interface import NO_CONSTRAINTS, Algorithm, IdleKeys, Trigger
@@ -108,7 +109,11 @@ class _Rules:
 
     def algorithm(self) -> IdleKeys:
         algorithm, no_threshold = self.scenario.algorithm, self._why_no_threshold()
-        yield from algorithm.idle_keys(constrained=self.constraints > 0, no_threshold=no_threshold)
+        # A user's step may use a key that the step of its parent class does not.
+        if algorithm.step.__module__.startswith("hushnet."):
+            yield from algorithm.idle_keys(
+                constrained=self.constraints > 0, no_threshold=no_threshold
+            )
         if not may_read(algorithm, "tau0", uncalled="threshold" if no_threshold else ""):
             yield "algorithm.tau0", no_threshold or "the algorithm's own threshold does not use it"
         if not self.constraints:
@@ -173,15 +178,18 @@ class _Rules:
             yield "seed", "nothing in this scenario is random"
 
     @cached_property
+    def _trigger(self) -> TriggerSettings:
+        return self.scenario.algorithm.trigger_for(self.scenario.trigger)
+
+    @cached_property
     def _unlinked(self) -> bool:
         return self.scenario.agents == 1 or not self.topology.links_per_round
 
     @cached_property
     def _never_publishes(self) -> bool:
         """Whether no agent ever publishes. `longest_silence` overrides even the never trigger."""
-        trigger = self.scenario.trigger
-        bound = trigger.longest_silence
-        return isinstance(trigger, NeverTrigger) and (
+        bound = self.scenario.trigger.longest_silence
+        return isinstance(self._trigger, NeverTrigger) and (
             bound is None or bound >= self.scenario.rounds
         )
 
@@ -215,11 +223,12 @@ class _Rules:
             return "trigger.longest_silence is 0, so every agent triggers in every round"
         if not isinstance(trigger, AutoTrigger | DynamicTrigger):
             return f"the {trigger.kind} trigger does not use the algorithm's threshold"
+        if isinstance(self._trigger, NeverTrigger):
+            return f"{self.scenario.algorithm.kind} sends no message"
         return None
 
     def _always_triggers(self) -> bool:
-        algorithm = self.scenario.algorithm
-        trigger = algorithm.trigger_for(self.scenario.trigger)
+        algorithm, trigger = self.scenario.algorithm, self._trigger
         if not isinstance(trigger, AutoTrigger | DynamicTrigger):
             return isinstance(trigger, ClockTrigger) and trigger.share == 1
         usual = algorithm.kind == "primal-dual" or (

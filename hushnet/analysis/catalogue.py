@@ -46,9 +46,13 @@ def _entry(algorithm: type[Algorithm]) -> Entry:
     }
     ranges = {
         name: asdict(values) if isinstance(values, Range) else list(values)
-        for name, values in algorithm.ranges.items()
+        for name, values in algorithm.declared("ranges").items()
     }
     rule = inspect.cleandoc(algorithm.__doc__ or "").partition("\n\n")[0].replace("\n", " ")
-    entry = {"kind": algorithm.kind, "citation": algorithm.citation, "rule": rule}
-    more = {"parameters": defaults, "ranges": ranges, "assumptions": list(algorithm.assumptions)}
+    entry = {"kind": algorithm.kind, "citation": algorithm.declared("citation"), "rule": rule}
+    more = {
+        "parameters": defaults,
+        "ranges": ranges,
+        "assumptions": list(algorithm.declared("assumptions")),
+    }
     return entry | dict(to_jsonable_python(more, serialize_unknown=True))

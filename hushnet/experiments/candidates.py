@@ -33,7 +33,7 @@ class Candidate(NamedTuple):
 
 
 def always_sending(scenario: Scenario) -> Space:
-    if scenario.problem.shared:
+    if scenario.problem.declared("shared"):
         # Tuning for the lowest loss would reward a method that ignores the constraints.
         algorithm = {"kind": SHARED_DEFAULT, **feedback_of(scenario), "tau0": 0}
         return Space({"algorithm": algorithm, "trigger": {}, "codec": {}})

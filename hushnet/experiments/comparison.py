@@ -98,7 +98,7 @@ def compare(
             one is not None for one in (settings, trials, loss, violation, reference, tolerance)
         ):
             raise InputError("a target, settings and trials are for a list of algorithms: give one")
-        if scenario.problem.shared:
+        if scenario.problem.declared("shared"):
             raise InputError(
                 "Algorithm 1 and thrifty cannot run shared constraints. Name the algorithms to "
                 f"compare, such as --algorithms tracking-admm,{SHARED_DEFAULT}"

@@ -81,7 +81,7 @@ class Entry:
             return isinstance(trigger, ClockTrigger)
         return not (
             algorithm.tau0
-            or "tau0" in algorithm.ranges
+            or "tau0" in algorithm.declared("ranges")
             or "algorithm.tau0" in self.ranges
             or type(algorithm).threshold is not Algorithm.threshold
             or may_read(algorithm, "threshold")
@@ -171,9 +171,9 @@ def _read(scenario: Scenario, key: str) -> object:
 
 
 def _declared(section: str, kind: type[Any], name: str) -> dict[str, Any]:
-    if not isinstance(kind.ranges, Mapping):
+    if not isinstance(ranges := kind.declared("ranges"), Mapping):
         raise InputError(f"{name}: ranges must map each parameter to a hushnet.Range or a list")
-    return {f"{section}.{key}": _checked(kind, key, one, name) for key, one in kind.ranges.items()}
+    return {f"{section}.{key}": _checked(kind, key, one, name) for key, one in ranges.items()}
 
 
 def _checked(kind: type[Any], key: str, scale: object, name: str) -> object:

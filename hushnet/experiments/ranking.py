@@ -63,7 +63,7 @@ class Goal:
         else:
             tuned = tuner.lowest_loss(always_sending(tuner.scenario))
             source = f"Algorithm 1 when it always sends ({tuned.setting})"
-            if tuner.scenario.problem.shared:
+            if tuner.scenario.problem.declared("shared"):
                 source = f"{SHARED_DEFAULT} when it always sends"
         [reported] = tuner.measure([tuned.setting.changes])
         tuning, reporting = (
@@ -108,7 +108,7 @@ class Contest:
     def notes(self, tuner: Tuner, standings: Sequence[Standing], target: Target) -> Iterator[str]:
         """Whatever may make the comparison unfair to an algorithm."""
         for entry in self._entries:
-            if entry.tuned and not (entry.scenario.algorithm.ranges or entry.ranges):
+            if entry.tuned and not (entry.scenario.algorithm.declared("ranges") or entry.ranges):
                 yield f"{entry.name} declares no ranges, so its own parameters were not tuned."
         breaking = defaultdict(list)
         for standing in standings:

@@ -18,6 +18,9 @@ from hushnet.protocol.model.link_table import LinkTable
 _METRICS_BYTES = 120
 _TRAFFIC_BYTES = 26
 
+# For each number of each message, with `per_neighbour`.
+_PER_NEIGHBOUR_BYTES = 120
+
 _PROCESS_BYTES = 9_500_000
 _CONNECTION_BYTES = 60_000
 # ZeroMQ's queues grow by this much for each of a connection's first messages.
@@ -33,6 +36,7 @@ class Use(NamedTuple):
 
 _AGENTS = Use("the agents' functions and state", "Lower agents, or the problem's size")
 _FEEDBACK = Use("delayed feedback", "Lower algorithm.delay, agents or the dimension")
+_PER_NEIGHBOUR = Use("a message for each neighbour", "Choose a fixed graph with smaller degrees")
 _LINKS = Use("the graph's links", "Choose a sparser graph, or fewer agents")
 _DELAYED = Use(
     "the messages that a fault delays", "Lower that fault's rounds, or the links that it affects"
@@ -82,6 +86,10 @@ def agents_memory(resolved: ResolvedScenario) -> Counter[Use]:
         {
             # Most of this is the directions, which are drawn for 16 rounds at a time.
             _AGENTS: n * p * (640 + 8 * m),
+            _PER_NEIGHBOUR: _PER_NEIGHBOUR_BYTES
+            * n
+            * (resolved.messages_per_publication - 1)
+            * (p + 1),
             # A step makes a new queue while the old one still exists.
             _FEEDBACK: 16 * n * (loss_delay * p + constraint_delay * m * (p + 1)),
         }
@@ -120,7 +128,8 @@ def _sending_share(resolved: ResolvedScenario) -> float:
 
 def _pool_bytes(resolved: ResolvedScenario, publications: float) -> float:
     """The bytes of stored publications, with spare rows and the indices used to drop old rows."""
-    return publications * (10 * (resolved.adversary.spec.dimension + 2) + 17)
+    width = resolved.messages_per_publication * (resolved.adversary.spec.dimension + 2)
+    return publications * (10 * width + 17)
 
 
 def _delayed_messages(resolved: ResolvedScenario) -> float:

@@ -99,7 +99,7 @@ def decisions_dtype(config: AgentConfig, width: int) -> np.dtype[Any]:
         [
             ("x", "<f8", (config.spec.dimension,)),
             ("q", "<f8", (config.spec.constraints,)),
-            ("metrics", "<f8", (len(config.algorithm.metrics),)),
+            ("metrics", "<f8", (len(config.algorithm.declared("metrics")),)),
             ("broadcast", "<f8", (width,)),
             ("payload_size", "<u4"),
             ("triggered", "?"),

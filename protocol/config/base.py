@@ -97,12 +97,21 @@ class Kinded(Section):
         return cls.kinds.get(kind)
 
     @classmethod
+    def declared(cls, name: str) -> Any:
+        """A class attribute such as `shared`, even if a plugin's parameter or method hides it."""
+        values = (vars(one)[name] for one in cls.__mro__ if name in vars(one))
+        return next(value for value in values if not hasattr(value, "__get__"))
+
+    @classmethod
     def check_replacement(cls, new: type[Any]) -> None:
         """Called when a new class takes the kind of this one, which is also a user's."""
 
     @classmethod
     def choose(cls, given: Any) -> Self:
         if isinstance(given, cls):
+            # A scenario is copied and stored by its kinds, so the parent class would run instead.
+            if "kind" not in vars(own := type(given)):
+                raise ValueError(f'needs a kind of its own: class {own.__name__}(..., kind="mine")')
             return given
         if not isinstance(given, Mapping):
             if type(given).__module__.startswith("networkx"):

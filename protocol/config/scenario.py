@@ -76,11 +76,11 @@ class Scenario(Section):
     def _choose_algorithm(cls, given: Any, info: ValidationInfo) -> Algorithm:
         """A problem with shared constraints has its own algorithms, and its own default."""
         problem = info.data.get("problem")
-        shared = bool(problem and problem.shared)
+        shared = bool(problem and problem.declared("shared"))
         if shared and isinstance(given, Mapping):
             given = {_find(given, "kind"): SHARED_DEFAULT, **given}
         algorithm = Algorithm.choose(given)
-        if problem and algorithm.shared != shared:
+        if problem and algorithm.declared("shared") != shared:
             raise ValueError(_describe_mismatch(algorithm, problem))
         return algorithm
 
@@ -105,12 +105,14 @@ class Scenario(Section):
 
 
 def _describe_mismatch(algorithm: Algorithm, problem: ProblemSettings) -> str:
-    if algorithm.shared:
+    if algorithm.declared("shared"):
         return (
             f"{algorithm.kind} is for shared constraints, but in {problem.kind!r} the agents must "
             "agree on one decision. Leave algorithm.kind unset, or see `hushnet algorithms`."
         )
-    kinds = [k for k in Algorithm.known_kinds() if (one := Algorithm.find(k)) and one.shared]
+    kinds = [
+        k for k in Algorithm.known_kinds() if (one := Algorithm.find(k)) and one.declared("shared")
+    ]
     return (
         f"{algorithm.kind} makes the agents agree on one decision, but in {problem.kind!r} each "
         f"has its own, and they share constraints. Choose from: {', '.join(kinds)}."

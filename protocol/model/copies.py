@@ -213,3 +213,8 @@ class NeighbourValues:
     def values(self, links: slice = slice(None)) -> Array:
         """Each link's copy, or zeros if there is none."""
         return self._copies.pool[self._rows[links], :-1]
+
+    def messages(self, slots: Array, count: int) -> Array:
+        """Each link's own message, where a copy is `count` messages end to end."""
+        copies = self._copies.pool[:, :-1]
+        return copies.reshape(len(copies), count, -1)[self._rows, slots]

@@ -19,7 +19,7 @@ def require_few_slots(agents: int, neighbours: int) -> None:
 
 
 class NeighbourSlots:
-    def __init__(self, agents: int, possible_links: Sequence[int]) -> None:
+    def __init__(self, agents: int, possible_links: Sequence[int] | Array) -> None:
         """A link's key is receiver·n + sender. Its two ends are neighbours of each other."""
         links, self._agents = np.array(possible_links, np.intp), agents
         outward = links % agents * agents + links // agents

@@ -170,6 +170,8 @@ def test_one_lost_message_spoils_gradient_tracking_and_the_summary_says_so():
             "its own trigger",
         ),
         ("extra", {"codec.kind": "float32"}, "exact messages"),
+        ("dgd", {"codec.kind": "top-k"}, "exact messages"),
+        ("push-sum", {"codec.kind": "top-k"}, "exact messages"),
         ("lead", {"codec.kind": "top-k"}, "an unbiased codec"),
         ("proxskip", {"algorithm.feedback": "two-point"}, "exact gradients"),
         ("push-sum", {"problem": {"kind": "regression"}}, "no constraints"),

@@ -1,11 +1,14 @@
 """What an algorithm gets in `now`, in a batch and alone, and how its mistakes are reported."""
 
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import hushnet
+from hushnet.coordinator.resolved import ResolvedScenario
+from hushnet.runtime.footprint import agents_memory, world_memory
 from tests.helpers.in_memory import MemoryNetwork
 from tests.helpers.scenarios import EVERY_FAULT
 
@@ -205,3 +208,88 @@ def test_a_users_kind_replaces_a_baseline_of_that_name():
 
     run = simulate(Still())
     assert (run.x == run.x[0]).all()
+
+
+def test_a_draw_without_a_size_has_the_shape_of_its_parameters():
+    def drawn(draw):
+        def step(me, now):
+            me.x = now.project(draw(now.rng, me.x / 2))
+            return me.x
+
+        # With as many coordinates as agents, one number for each agent would broadcast too.
+        return simulate(algorithm(step), {"agents": 3}).x
+
+    sized = drawn(lambda rng, x: x + 0.1 * rng.standard_normal(x.shape))
+    assert np.array_equal(drawn(lambda rng, x: rng.normal(x, 0.1)), sized)
+
+
+def descend(self, me, now):
+    me.x = now.project(now.mix(me.x) - 0.01 * now.estimate().loss_gradient)
+    return me.x
+
+
+@pytest.mark.filterwarnings("ignore:Field name")
+@pytest.mark.parametrize("as_method", [False, True])
+def test_a_plugins_own_parameter_or_method_may_have_the_name_of_a_class_attribute(as_method):
+    def run(names):
+        body = dict.fromkeys(names, (lambda self: 0.5) if as_method else 0.5)
+        body |= {"__annotations__": {} if as_method else dict.fromkeys(names, float)}
+        body |= {"__module__": __name__}
+        type("Mine", (hushnet.Algorithm,), body | {"step": descend}, kind="mine")
+        type("Bowl", (hushnet.Problem,), body | {"loss": lambda self, x, _: x @ x}, kind="mine")
+        changes = {"algorithm.kind": "mine", "problem.kind": "mine", "algorithm.tau0": 1}
+        return hushnet.simulate(SMALL.with_settings(changes)).x
+
+    assert np.array_equal(run(["shared", "metrics", "ranges", "citation", "assumptions"]), run([]))
+
+
+def test_a_subclass_without_a_kind_does_not_run_as_its_parent():
+    class Mine(hushnet.Algorithm.find("dgd")):
+        step = descend
+
+    with pytest.raises(hushnet.InputError, match="needs a kind of its own: class Mine"):
+        hushnet.Scenario(algorithm=Mine())
+
+
+def test_a_subclass_may_read_what_its_parent_does_not():
+    class Mixing(hushnet.Algorithm.find("local-steps"), kind="mine"):
+        step = descend
+
+    # With any fault, the simulator keeps old copies, as the network always does.
+    harmless = {"faults": [{"kind": "loss", "probability": 0}]}
+    assert np.array_equal(simulate(Mixing).x, simulate(Mixing, harmless).x)
+
+    class Weighted(hushnet.Algorithm.find("admm"), kind="mine"):
+        step = descend
+
+    assert not simulate(Weighted, {"graph.weights": "metropolis"}).summary["notes"]
+
+
+def test_a_method_that_sends_nothing_has_no_use_for_a_threshold():
+    run = hushnet.simulate(SMALL.with_settings({"algorithm": {"kind": "bansap", "tau0": 1}}))
+    assert run.summary["notes"] == ["algorithm.tau0 has no effect here: bansap sends no message."]
+
+
+def test_a_replay_asks_for_the_plugin_that_had_a_baselines_name(monkeypatch):
+    built_in = hushnet.Algorithm.find("dgd")
+    monkeypatch.setitem(hushnet.Algorithm.kinds, "dgd", built_in)
+
+    class Mine(hushnet.Algorithm, kind="dgd"):
+        rate: float = 0.1
+        step = descend
+
+    run = simulate(Mine)
+    hushnet.Algorithm.kinds["dgd"] = built_in
+    with pytest.raises(hushnet.InputError, match="the plugin for the algorithm 'dgd' is missing"):
+        hushnet.replay(run.path)
+
+
+def test_the_memory_for_a_message_for_each_neighbour_is_foreseen():
+    scenario = hushnet.Scenario(agents=150, rounds=12, algorithm={"kind": "robust-push-sum"})
+    resolved = ResolvedScenario.of(scenario)
+    foreseen = (world_memory(resolved, old_copies=True) + agents_memory(resolved)).total()
+    tracemalloc.start()
+    hushnet.simulate(scenario)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 0.6 < foreseen / peak < 2
