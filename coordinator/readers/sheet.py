@@ -25,7 +25,8 @@ PARQUET = {".parquet", ".pq"}
 FAILED_FORMULA = r"#(?:DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)"
 _COMMENT = re.compile(rf"\s*(?!{FAILED_FORMULA})(#|%|```)")
 _FIGURES = re.compile(r"[-+]?[.,]?\d[-+.,\deE]*")
-_PADDING = ' \t\n"\0\xa0'
+_SPACES = " \t\0\xa0"
+_LINE = re.compile(r"(.*)\n?")
 _LINES_SEARCHED = 200
 
 HeaderTest = Callable[[list[str]], bool]
@@ -134,7 +135,7 @@ def split(line: str, separator: str) -> list[str]:
 
 def read_delimited(file: SourceFile, is_header: HeaderTest, text: str) -> Sheet:
     """The rows below the line that `is_header`, or all rows if there is no such line."""
-    lines = enumerate((found[1] for found in re.finditer(r"(.*)\n?", text)), 1)
+    lines = enumerate((found[1] for found in _LINE.finditer(text)), 1)
     head = dict(islice(((n, line) for n, line in lines if line.strip(SEPARATORS)), _LINES_SEARCHED))
     header, separator = _find_header(file, head, is_header)
     rows = {n: split(line, separator) for n, line in head.items() if not _COMMENT.match(line)}
@@ -221,14 +222,20 @@ def _parse(
 
     text = text if text.endswith("\n") else text + "\n"
     text = _single_spaced(text) if separator == " " else text
+    # A large file is not copied again, and only its rows are searched.
+    start = next(islice((line.start() for line in _LINE.finditer(text)), first - 1, None))
+
+    def rows_have(characters: str) -> bool:
+        return any(text.find(character, start) >= 0 for character in characters)
+
     names = [str(k) for k in range(width)]
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(text.split("\n", first - 1)[-1].encode() or b"\n"),
+            pa.BufferReader(memoryview(text.encode())[len(text[:start].encode()) :] or b"\n"),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
-                newlines_in_values='"' in text,
+                newlines_in_values=rows_have('"'),
                 ignore_empty_lines=False,
                 invalid_row_handler=on_other_width,
             ),
@@ -248,15 +255,17 @@ def _parse(
         ) from error
     columns = table.columns
     numbers = first + np.delete(np.arange(len(table) + len(odd)), [row.number - 1 for row in odd])
-    if '"' in text and len(table) + len(odd) <= text.count("\n") - first:  # A cell spans lines.
+    if spans_lines := rows_have('"') and len(table) + len(odd) < text.count("\n", start):
         whole_row = rf"\n([^\n]*\x{ord(separator):02x}){{{min(width - 1, 20)}}}"
         for column in columns:
             if len(lines := numbers[pc.match_substring_regex(column, whole_row).to_numpy()]):
                 raise InputError(f"{file.path.name}, line {lines[0]}: a quote is left open.")
-    if any(c in text for c in _PADDING if c not in (separator, "\n")):
-        columns = [pc.utf8_trim(column, _PADDING) for column in columns]
-    kept = np.logical_or.reduce([_filled(column).to_numpy() for column in columns])
-    if "#" in text:
+    if spans_lines or rows_have(_SPACES.replace(separator, "")):
+        columns = [pc.utf8_trim(column, _SPACES + '\n"') for column in columns]
+    kept = _filled(columns[0]).to_numpy()
+    for column in columns[1:] if not kept.all() else ():
+        kept |= _filled(column).to_numpy()
+    if rows_have("#"):
         kept &= ~pc.match_substring_regex(columns[0], "^#( |$)").to_numpy()
     return columns if kept.all() else [column.filter(kept) for column in columns], numbers[kept]
 
