@@ -55,7 +55,7 @@ def holds_numbers(sheet: Sheet, column: int) -> bool:
     if pa.types.is_nested(sheet.columns[column].type):
         return False
     for count in (4000, len(sheet)):  # A column may start with a long gap.
-        if len(cells := _present(sheet.text(column)[:count]).drop_null()[:1000]) == 1000:
+        if len(cells := _present(sheet.text(column, count)).drop_null()[:1000]) == 1000:
             break
     pattern = "|".join([*NUMBER.values(), f"^({'|'.join(TRUTHS)})$"])
     return 2 * _count(cells, pattern) > len(cells)
@@ -70,7 +70,8 @@ def read_numbers(
     words = [code for code in missing if isinstance(code, str)]
     typed = (pa.types.is_floating, pa.types.is_integer)
     written = [k for k in columns if not any(test(sheet.columns[k].type) for test in typed)]
-    mark = sheet.file.decimal or _decimal_mark(sheet, written)
+    shown = sheet.decimal if len(written) < len(columns) else None
+    mark = sheet.file.decimal or shown or _decimal_mark(sheet, written)
     result = []
     for column in columns:
         cells = sheet.columns[column]
@@ -78,7 +79,7 @@ def read_numbers(
             cells = _parse(sheet, column, mark if column in written else ".", words)
         values = cells.cast(pa.float64(), safe=False).to_numpy()
         values = np.where(np.isin(values, codes), np.nan, values) if codes else values
-        if (huge := np.abs(values) > 1e100).any():  # Its square must be finite too.
+        if (huge := (values > 1e100) | (values < -1e100)).any():  # Its square must be finite too.
             raise _not_a_number(sheet, int(huge.argmax()), column, "is too large")
         result.append(values)
     return result

@@ -139,7 +139,10 @@ def _read_sheet(table: TableProblem, kind: str, target: str) -> Sheet:
             f'{table.path.name} may be a LIBSVM file. Set format = "libsvm" and target = "label" '
             'if it is, or else format = "csv".'
         )
-    return read_delimited(table, is_header, text)
+    # Sites and classes keep their spelling. With `sites`, each site has a target of its own.
+    labels = [table.target.replace("{site}", site) for site in table.sites or [""]]
+    words = [table.site or "", *labels * (table.loss != "squared")]
+    return read_delimited(table, is_header, text, [fold(_split_lag(w)[0]) for w in words])
 
 
 def _extract(

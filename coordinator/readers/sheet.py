@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from statistics import mode
@@ -44,6 +44,7 @@ class Sheet:
     lines: Array
     separator: str | None = None  # None for Parquet
     above: Sequence[tuple[int, list[str]]] = ()  # titles and the like, with their lines
+    decimal: str | None = None  # the mark of the columns that were parsed as numbers
     released: bool = False  # The file is in a run that version 0.1.0 stored.
 
     def __len__(self) -> int:
@@ -70,9 +71,9 @@ class Sheet:
             "columns = [...]; if they are split wrongly, set separator."
         )
 
-    def text(self, column: int) -> pa.ChunkedArray:
+    def text(self, column: int, count: int | None = None) -> pa.ChunkedArray:
         try:
-            cells = self.columns[column].cast(pa.string())
+            cells = self.columns[column][:count].cast(pa.string())
             return cells.fill_null("") if cells.null_count else cells
         except pa.ArrowException as error:
             raise InputError(f"{self.file.path.name}, {self.title(column)}: {error}") from error
@@ -133,8 +134,13 @@ def split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(cells, [])]
 
 
-def read_delimited(file: SourceFile, is_header: HeaderTest, text: str) -> Sheet:
-    """The rows below the line that `is_header`, or all rows if there is no such line."""
+def read_delimited(
+    file: SourceFile, is_header: HeaderTest, text: str, words: Collection[str] | None = None
+) -> Sheet:
+    """The rows below the line that `is_header`, or all rows if there is no such line.
+
+    The cells are text. If `words` lists the columns that must be text, others may be numbers.
+    """
     lines = enumerate((found[1] for found in _LINE.finditer(text)), 1)
     head = dict(islice(((n, line) for n, line in lines if line.strip(SEPARATORS)), _LINES_SEARCHED))
     header, separator = _find_header(file, head, is_header)
@@ -156,10 +162,24 @@ def read_delimited(file: SourceFile, is_header: HeaderTest, text: str) -> Sheet:
                 f"{file.path.name}, line {line} has {len(cells)} values, and is above the header "
                 f"or the rows of {width}. Correct it or move it."
             )
-    columns, numbers = _parse(file, text, first, separator, width)
-    sheet = Sheet(file, [], columns, numbers, separator, above).require_rows()
-    used = next(k for k in range(width, 0, -1) if pc.any(_filled(columns[k - 1])).as_py())
     names = file.columns or (split(head[header].removeprefix("# "), separator) if header else [])
+    mark, floats = _plain_decimals(file, [rows[n] for n in body if len(rows[n]) == width])
+    # R's row names move each name by one column.
+    texts = {
+        k + j
+        for k, name in enumerate(names)
+        if fold(name) in (words or ())
+        for j in (0, width - len(names))
+    }
+    floats = floats - texts if header and words is not None else set()
+    try:
+        columns, numbers = _parse(file, text, first, separator, width, floats, mark)
+    except InputError:  # Parsing numbers at once is quicker, but only text can show a cell's fault.
+        columns, numbers = _parse(file, text, first, separator, width, floats := set(), mark)
+    sheet = Sheet(
+        file, [], columns, numbers, separator, above, mark if floats else None
+    ).require_rows()
+    used = next(k for k in range(width, 0, -1) if pc.any(_filled(columns[k - 1])).as_py())
     like_r = header and (separator != "," or head[header][0] == '"')
     if like_r and used == len(names) + 1 and len(pc.unique(columns[0])) == len(sheet):
         names = ["", *names]
@@ -206,14 +226,28 @@ def _mostly_figures(cells: list[str]) -> bool:
     return figures > 1 and 2 * figures >= sum(map(bool, cells))
 
 
+def _plain_decimals(file: SourceFile, rows: list[list[str]]) -> tuple[str, set[int]]:
+    """A decimal mark, and the columns that start with numbers in which it cannot mean thousands."""
+    starts = ["\n".join(["", *cells]) for cells in zip(*rows[:20], strict=True)]
+    for mark in file.decimal or ".,":
+        plain, shows = (
+            rf"(\n(NA|[-+]?\d+([{mark}]\d+)?([eE][-+]?\d+)?)?)+",
+            rf"(?m)[{mark}](?!\d{{3}}$)\d",
+        )
+        found = {k for k, s in enumerate(starts) if re.fullmatch(plain, s) and re.search(shows, s)}
+        if found:
+            break
+    return mark, found
+
+
 def _filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.not_equal(column, "")
+    return pc.not_equal(column, "") if column.type == pa.string() else column.is_valid()
 
 
 def _parse(
-    file: SourceFile, text: str, first: int, separator: str, width: int
+    file: SourceFile, text: str, first: int, separator: str, width: int, floats: set[int], mark: str
 ) -> tuple[list[pa.ChunkedArray], Array]:
-    """The cells from line `first` on, as text, and the line of each row that is not empty."""
+    """The cells from line `first` on, and the line of each row that is not empty."""
     odd: list[pyarrow.csv.InvalidRow] = []
 
     def on_other_width(row: pyarrow.csv.InvalidRow) -> str:
@@ -228,11 +262,11 @@ def _parse(
     def rows_have(characters: str) -> bool:
         return any(text.find(character, start) >= 0 for character in characters)
 
-    names = [str(k) for k in range(width)]
+    types = {str(k): pa.float64() if k in floats else pa.string() for k in range(width)}
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(memoryview(text.encode())[len(text[:start].encode()) :] or b"\n"),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
+            pyarrow.csv.ReadOptions(column_names=[*types], use_threads=False, block_size=1 << 22),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=rows_have('"'),
@@ -240,7 +274,7 @@ def _parse(
                 invalid_row_handler=on_other_width,
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+                column_types=types, check_utf8=False, decimal_point=mark, null_values=["", "NA"]
             ),
         )
     except pa.ArrowException as error:
@@ -253,19 +287,20 @@ def _parse(
             f"where other rows have {width}. Correct it, or set separator (taken as {separator!r})."
             + (f" If it is a remark, set skip_lines = [{line}]." if is_prose else "")
         ) from error
-    columns = table.columns
+    columns, texts = table.columns, [k for k in range(width) if k not in floats]
     numbers = first + np.delete(np.arange(len(table) + len(odd)), [row.number - 1 for row in odd])
     if spans_lines := rows_have('"') and len(table) + len(odd) < text.count("\n", start):
         whole_row = rf"\n([^\n]*\x{ord(separator):02x}){{{min(width - 1, 20)}}}"
-        for column in columns:
-            if len(lines := numbers[pc.match_substring_regex(column, whole_row).to_numpy()]):
+        for k in texts:
+            if len(lines := numbers[pc.match_substring_regex(columns[k], whole_row).to_numpy()]):
                 raise InputError(f"{file.path.name}, line {lines[0]}: a quote is left open.")
     if spans_lines or rows_have(_SPACES.replace(separator, "")):
-        columns = [pc.utf8_trim(column, _SPACES + '\n"') for column in columns]
+        for k in texts:
+            columns[k] = pc.utf8_trim(columns[k], _SPACES + '\n"')
     kept = _filled(columns[0]).to_numpy()
     for column in columns[1:] if not kept.all() else ():
         kept |= _filled(column).to_numpy()
-    if rows_have("#"):
+    if 0 in texts and rows_have("#"):
         kept &= ~pc.match_substring_regex(columns[0], "^#( |$)").to_numpy()
     return columns if kept.all() else [column.filter(kept) for column in columns], numbers[kept]
 

@@ -110,6 +110,15 @@ def test_three_digits_after_a_mark_may_be_thousands(read, mark, other):
     assert read(content, decimal=other).values[0, 1] == 1234
 
 
+def test_a_late_odd_cell_and_a_decimal_site_keep_their_meaning(read):
+    content = "site;heat;load\n" + "1,50;2,5;1,234\n" * 30
+    table = read(content, site="site")
+    assert (table.sites, table.values[-1].tolist()) == (["1,50"], [2.5, 1.234])
+    assert read(content + "1,50;1.200,5;3\n", site="site").values[-1, 0] == 1200.5
+    with pytest.raises(InputError, match="line 32, column 'heat': 'warm'"):
+        read(content + "1,50;warm;3\n", site="site")
+
+
 def test_a_row_that_mentions_the_target_is_not_the_header(read):
     assert read(",kind,heat,load\n0,load,1,2\n1,load,3,5\n").values.tolist() == [[1, 2], [3, 5]]
 
