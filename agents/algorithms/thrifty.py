@@ -14,52 +14,58 @@ from hushnet.protocol.config.sending import (
     QuantisedCodec,
     TriggerSettings,
 )
-from hushnet.protocol.model.domains import lengths
+from hushnet.protocol.model.domains import Domain, lengths
 from hushnet.protocol.plugins.contexts import AgentState, Proposal, StepContext
 from hushnet.protocol.plugins.interface import NO_CONSTRAINTS, Algorithm, IdleKeys
 
-# All these constants are dimensionless, so they do not depend on the problem's units.
+# The constants are dimensionless. They set how fast the agents settle, and not where.
 
-# The running means cover about WINDOW rounds. The two rates set how much weight the newest value
-# gets, in the running means and in x̄, the moving average of x.
-WINDOW = 25
+# A running mean over w rounds gives the newest value a weight of about MEAN_RATE/w.
 MEAN_RATE = 4.0
-X_MEAN_RATE = 1.35
-# The step length is this factor times the distance that x has recently moved.
-STEP_FACTOR = 0.35
-# MOMENTUM is the largest share of its recent velocity that an agent keeps. The share is halved when
-# the neighbours' mean weight is HALF_MOMENTUM_WEIGHT times the dimension.
-MOMENTUM = 0.85
-HALF_MOMENTUM_WEIGHT = 0.0005
-# As shares of the radius: the distance moved that is assumed at the start, and the constraint
-# violation that is tolerated.
-INITIAL_DISTANCE = 0.2
+WINDOW = 50
+
+# (T2) The share of a disagreement that is corrected in one delay, and the share of the neighbours'
+# potential that is passed on. The delay grows by SETTLING in each round, so that noise fades.
+GAIN = 0.9
+RELAY = 0.75
+SETTLING = 0.03
+# Early disagreement comes from the starting points, so the gain takes this many rounds to rise.
+WARM_UP = 70
+
+# (T3) The step length, as a share of the distance recently moved, and the distance that is assumed
+# at the start, as a share of the radius.
+STEP_FACTOR = 0.29
+INITIAL_DISTANCE = 0.32
+# The weight of the uncorrected gradient in the gradient's size.
+RAW_SHARE = 0.3
+# An agent's scale is at least this share of its neighbours'.
+SCALE_SHARE = 0.92
+MOMENTUM = 0.91
+
+# (T4) The violation that is tolerated, for the radius and for the step length.
 TOLERANCE = 0.3
-# Long steps tolerate more violation. Otherwise the constraint term would overshoot.
 DAMPING = 0.375
-# A constraint is tightened by MARGIN times the amount by which the neighbours exceed it more than
-# this agent does. MARGIN_RATE is the weight of the newest messages in that amount.
-MARGIN = 1.8
-MARGIN_RATE = 1 / 3
-# A constraint is also tightened to allow for the noise in the agent's own steps. These are the
-# factors without and with Slater's condition.
-NOISE_MARGIN = 0.35
+# A constraint is tightened by these multiples of the neighbours' excess over this agent's, and of
+# the change in it over the distance recently moved, without and with Slater's condition.
+NEIGHBOUR_MARGIN = 1.8
+NOISE_MARGIN = 0.5
 SLATER_NOISE_MARGIN = 1.5
 
-# Added to a mean square, so that a flat function gives no step rather than 0/0.
-_TINY = 1e-200
+# Added to a divisor, so that a flat function or an agent without neighbours gives no 0/0.
+_TINY = 1e-100
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class Thrifty(Algorithm, kind="thrifty"):
-    """Steps from its own decision, and averages only with the messages of this round.
+    """Local steps along a corrected gradient. It sends its position, potential and scale.
 
-    With one agent in a process, most of the time goes to the overhead of NumPy calls. So work that
-    would only add zero is skipped.
+    An agent's correction is the difference between its potential and its neighbours'. So the
+    corrections add up to zero, whatever was lost before, and agents that rest together are at the
+    minimiser of the sum.
     """
 
     vectorised = True
-    reads_old_copies = False
+    revision = 2
     citation = "hushnet"
     assumptions = ("doubly stochastic weights",)
 
@@ -71,15 +77,15 @@ class Thrifty(Algorithm, kind="thrifty"):
         return BudgetTrigger() if isinstance(chosen, AutoTrigger) else chosen
 
     def codec_for(self, chosen: CodecSettings) -> CodecSettings:
-        return QuantisedCodec(bits=6) if isinstance(chosen, AutoCodec) else chosen
+        return QuantisedCodec() if isinstance(chosen, AutoCodec) else chosen
 
     def probe_schedule(self, t: int, radius: float) -> tuple[float, float]:
         # With one point, the estimate's noise grows as 1/δ, so δ must shrink slowly.
         xi = math.pow(t + 1, -0.25 if "one-point" in self.feedback_models() else -1.0)
-        return xi, radius * xi
+        return xi, super().probe_schedule(t, radius)[1] if self.probe_width else radius * xi
 
     def idle_keys(self, *, constrained: bool, no_threshold: str | None) -> IdleKeys:
-        yield "graph.weights", "thrifty gives equal weight to every message of a round"
+        yield "graph.weights", "thrifty gives equal weight to every neighbour"
         yield "algorithm.tau0", "thrifty's trigger has a budget, and no threshold"
         if not constrained:
             yield "algorithm.slater", NO_CONSTRAINTS
@@ -87,89 +93,129 @@ class Thrifty(Algorithm, kind="thrifty"):
     def threshold(self, t: int) -> float:
         return 0.0
 
-    def start(self, me: AgentState) -> Array:
+    def start(self, me: AgentState) -> tuple[Array, Array, Array]:
         (k, p), m = me.x.shape, me.q.shape[1]
         shapes = {
-            # The mean squares of x − x̄, of the loss's gradient and of each constraint's.
-            "squares": (2 + m,),
-            # The mean weight that the messages of a round get in the consensus step.
-            "neighbour_weight": (1,),
-            "mean_jacobian": (m, p),
+            "publications": (1,),
+            "traffic": (4,),
+            "heard": (p + 3,),
+            "own_potential": (p,),
+            "mixing_weight": (1,),
+            "squares": (2,),
+            "jacobian_squared": (m,),
+            "jacobian": (m, p),
             "excess": (m,),
             "margin": (m,),
             "unsent_steps": (p,),
         }
         vars(me).update({name: np.zeros((k, *shape)) for name, shape in shapes.items()})
-        me.x_mean = me.x
-        return me.x
+        domain = me.spec.decision_set()
+        me.x_mean = me.x_mean_mean = position = (me.x - domain.centre) / _units(domain)
+        return position, me.own_potential, np.zeros((k, 1))
 
     def step(self, me: AgentState, now: StepContext) -> Proposal:
-        x, t, radius, p, m = me.x, now.t, now.radius, me.x.shape[1], me.q.shape[1]
-        gradient, level, jacobian = now.estimate(direction=_axis(now), clip=False)
-        window = min(t, max(WINDOW, p)) if self.schedule == "adaptive" else t
+        # In these coordinates a box is a cube about the origin, which suits steps and codecs.
+        domain, t, p = now.domain, now.t, me.x.shape[1]
+        units, radius = _units(domain), max(now.radius, domain.outer_radius / math.sqrt(p))
+        x, axis = (me.x - domain.centre) / units, _axis(now)
+        found = now.estimate(direction=axis, clip=False, symmetric=self.probe_width > 0)
+        gradient, level, jacobian = found[0] * domain.stretch, found[1], found[2] * domain.stretch
         # An estimate along one axis has p times the mean square of the gradient itself.
         loss_noise, constraint_noise = (1 if f == "gradient" else p for f in self.feedback_models())
-        # Noise also moves x. This term shortens the steps to make up for that movement.
-        noise_rounds = loss_noise**2 / WINDOW
-        margin_factor = SLATER_NOISE_MARGIN if self.slater else NOISE_MARGIN
-        margin_factor /= math.sqrt(p * constraint_noise)
-        state = vars(me)
+        window = min(t, max(WINDOW, loss_noise)) if self.schedule == "adaptive" else t
 
-        def mean(name: str, sample: Array | float) -> Any:
-            rate = MEAN_RATE / (window + MEAN_RATE - 1)
-            state[name] = state[name] + rate * (sample - state[name])
-            return state[name]
+        # (T1) the move towards this round's messages
+        (positions, _, _), received = now.sum(fresh=True)
+        pull = (positions - received * x) / (1 + received)
+        weight = received / (1 + received)
+        mixing_weight = _mean(me, "mixing_weight", weight, window)
 
-        # (T1) consensus with this round's messages, and the margin for the senders' violation
-        mean_jacobian, margin = mean("mean_jacobian", jacobian), me.margin
-        mixed = x
-        mixing_weight: Array | float = 0.0
-        sums, received = now.sum(fresh=True)
-        if received.any():
-            count = 1.0 + received
-            mixed, mixing_weight = (x + sums) / count, received / count
-            # Round 1's messages are the starting points, which say nothing about the problem.
-            weight = (received > 0) * (MARGIN_RATE if t > 1 else 0.0)
-            margin = margin + weight * (MARGIN * np.matvec(mean_jacobian, mixed - x) - margin)
+        # (T2) the correction, from the potentials that were last heard
+        ages, links = now.ages()
+        traffic = _mean(me, "traffic", np.hstack((ages, links, received, weight)), t) + _TINY
+        mean_ages, degree, mean_received, mean_weight = traffic.T[..., None]
+        me.publications += now.triggered[:, None]
+        delay = 0.5 * t / np.maximum(me.publications, 1) + mean_ages / degree + SETTLING * t
+        (_, potentials, scales), copies = now.sum()
+        listeners = copies * now.out_degree[:, None] / np.maximum(links, 1)
+        heard = _mean(me, "heard", np.hstack((potentials, scales, copies, listeners)), delay + 5)
+        potentials, (scales, copies, listeners) = heard[:, :p], heard[:, p:].T[..., None]
+        correction = listeners * now.sent[1] - potentials
+        if loss_noise > 1:
+            # Measured along the same axis, the correction cancels the estimate's noise as well.
+            along = domain.directions(axis) / units
+            correction = along * (domain.plane_dimension * np.vecdot(along, correction))[:, None]
+        corrected = gradient + correction
 
-        # (T2) the step size: the distance recently moved, divided by the gradient's mean size.
-        # Averaging removes noise, so more messages allow longer steps and more momentum.
-        neighbour_weight = mean("neighbour_weight", mixing_weight)
-        displacement = x - me.x_mean
-        velocity = X_MEAN_RATE / (window + X_MEAN_RATE - 1) * displacement
-        vectors = np.concatenate((displacement[:, None], gradient[:, None], jacobian), axis=1)
-        squares = mean("squares", np.vecdot(vectors, vectors)) + _TINY
+        # (T3) the step length follows the distance recently moved, and `scale` is 1/step size
+        velocity = (x - me.x_mean) / (1 + 0.8 * window)
+        me.x_mean += velocity
+        trend = me.x_mean - me.x_mean_mean
+        me.x_mean_mean += trend / (1 + 0.8 * window)
+        moved = _squares(trend) + _squares(x - me.x_mean) / 3
+        size = RAW_SHARE * _squares(gradient) + (1 - RAW_SHARE) * _squares(corrected)
+        squares = _mean(me, "squares", np.hstack((moved, size)), min(t, 3 * window))
         distance_squared = squares[:, :1] + (INITIAL_DISTANCE * radius) ** 2 / t
-        jacobian_squared = squares[:, 2:]
-        step_length = np.sqrt(
-            distance_squared * (1.0 + neighbour_weight) * (STEP_FACTOR**2 / (window + noise_rounds))
+        # Averaging removes noise, so more messages allow longer steps, and more dimensions shorter.
+        step_length = STEP_FACTOR * np.sqrt(
+            distance_squared * (1 + 1.5 * mixing_weight) / (window + loss_noise**2 / 25)
         )
-        gradient_size = np.sqrt(squares[:, 1:2] / loss_noise)
-
-        # (T3) the dual variable: the mean excess over the tightened constraints
-        noise_margin = np.sqrt(jacobian_squared * distance_squared) * margin_factor
-        level = level + np.maximum(me.margin, 0.0) + noise_margin
-        violated = level > 0
-        violated_count = m if m <= 2 else np.maximum(violated.sum(axis=1, keepdims=True), 2)
-        tolerance = (
-            TOLERANCE * radius / math.sqrt(t) / constraint_noise
-            + DAMPING * violated_count * step_length
+        # An agent that hears many messages at once gives each less weight, so it steps less too.
+        crowd = mean_received / mean_weight
+        scale = np.maximum(
+            np.sqrt(squares[:, 1:] / loss_noise + _TINY) / step_length,
+            SCALE_SHARE * crowd * scales / (copies + _TINY),
         )
-        q = mean("excess", level * violated) * (gradient_size / tolerance)
-        # While all of a constraint's gradients have been zero, its dual variable stays zero.
-        q /= np.where(jacobian_squared > _TINY, jacobian_squared, np.inf)
+        gain = GAIN * t**2 / (t**2 + WARM_UP**2)
+        me.own_potential -= pull * (gain * scale / ((delay + 3) * (degree + 0.3)))
 
-        # (T4) the primal step
-        own_step = (gradient + np.vecmat(q * violated, jacobian)) * (step_length / gradient_size)
-        momentum = MOMENTUM * (t / (t + WINDOW)) ** 2 * neighbour_weight
-        momentum /= neighbour_weight + HALF_MOMENTUM_WEIGHT * loss_noise
-        me.x = now.project(mixed - own_step + momentum * velocity)
-        me.q, me.margin, me.x_mean = q, margin, me.x_mean + velocity
+        # (T4) the dual variable: the mean excess over the tightened constraints
+        if m := level.shape[1]:
+            squared = _mean(me, "jacobian_squared", np.vecdot(jacobian, jacobian), window)
+            noise_margin = SLATER_NOISE_MARGIN if self.slater else NOISE_MARGIN
+            level = level + np.maximum(me.margin, 0.0)
+            level += noise_margin * np.sqrt(squared * distance_squared / (p * constraint_noise))
+            theirs = NEIGHBOUR_MARGIN * np.matvec(_mean(me, "jacobian", jacobian, window), pull)
+            # Round 1's messages are the starting points, which say nothing about the problem.
+            me.margin += (received > 0) * (t > 1) * (theirs - me.margin) / 3
+            violated = level > 0
+            count = m if m <= 2 else np.maximum(violated.sum(axis=1, keepdims=True), 2)
+            tolerance = TOLERANCE * radius / math.sqrt(t) / constraint_noise
+            me.q = _mean(me, "excess", level * violated, window) * (
+                scale * step_length / (tolerance + DAMPING * count * step_length)
+            )
+            # While all of a constraint's gradients have been zero, its dual variable stays zero.
+            me.q /= np.where(squared > _TINY, squared, np.inf)
+            corrected += np.vecmat(me.q * violated, jacobian)
 
-        # (T5) the trigger check. Only the agent's own steps count as change. Consensus does not.
+        # (T5) the step. Without messages an agent cannot tell drift from noise, and has no momentum.
+        own_step = corrected / scale
+        momentum = MOMENTUM * (t / (t + 10)) ** 2 * mixing_weight
+        momentum /= mixing_weight + loss_noise / 2000
+        me.x = now.project(domain.centre + units * (x + pull - own_step + momentum * velocity))
         me.unsent_steps = np.where(now.triggered[:, None], 0.0, me.unsent_steps) + own_step
-        # Add the codec's last error. Otherwise a constant x would always be rounded the same way.
-        return Proposal(me.x + now.encoding_error, change=lengths(me.unsent_steps))
+
+        # Add the codec's last error. Otherwise a constant would always be rounded the same way.
+        position_error, potential_error, _ = now.encoding_error
+        potential = me.own_potential + RELAY * potentials / np.where(listeners, listeners, np.inf)
+        position = (me.x - domain.centre) / units
+        message = position + position_error, potential + potential_error, scale / crowd
+        return Proposal(message, change=lengths(me.unsent_steps))
+
+
+def _mean(me: AgentState, name: str, sample: Array, rounds: Array | int) -> Any:
+    """Add a sample to the running mean with this name, and return the mean."""
+    state = vars(me)
+    state[name] = state[name] + MEAN_RATE / (rounds + MEAN_RATE - 1) * (sample - state[name])
+    return state[name]
+
+
+def _squares(vectors: Array) -> Array:
+    return np.asarray(np.vecdot(vectors, vectors)[:, None])
+
+
+def _units(domain: Domain) -> Array:
+    return np.where(domain.stretch, domain.stretch, 1.0)
 
 
 def _axis(now: StepContext) -> Array:
