@@ -131,15 +131,17 @@ class Thrifty(Algorithm, kind="thrifty"):
         mixing_weight = _mean(me, "mixing_weight", weight, window)
 
         # (T2) the correction, from the potentials that were last heard
-        ages, links = now.ages()
+        others = now.neighbours
+        linked = others.agent >= 0
+        ages, links = ((t - others.round) * linked).sum(axis=1, keepdims=True), linked.sum(axis=1, keepdims=True)
         traffic = _mean(me, "traffic", np.hstack((ages, links, received, weight)), t) + _TINY
         mean_ages, degree, mean_received, mean_weight = traffic.T[..., None]
         me.publications += now.triggered[:, None]
         delay = 0.5 * t / np.maximum(me.publications, 1) + mean_ages / degree + SETTLING * t
-        (_, potentials, scales), copies = now.sum()
+        (_, potentials, roots), copies = now.sum()
         listeners = copies * now.out_degree[:, None] / np.maximum(links, 1)
-        heard = _mean(me, "heard", np.hstack((potentials, scales, copies, listeners)), delay + 5)
-        potentials, (scales, copies, listeners) = heard[:, :p], heard[:, p:].T[..., None]
+        heard = _mean(me, "heard", np.hstack((potentials, roots, copies, listeners)), delay + 5)
+        potentials, (roots, copies, listeners) = heard[:, :p], heard[:, p:].T[..., None]
         correction = listeners * now.sent[1] - potentials
         if loss_noise > 1:
             # Measured along the same axis, the correction cancels the estimate's noise as well.
@@ -164,7 +166,7 @@ class Thrifty(Algorithm, kind="thrifty"):
         crowd = mean_received / mean_weight
         scale = np.maximum(
             np.sqrt(squares[:, 1:] / loss_noise + _TINY) / step_length,
-            SCALE_SHARE * crowd * scales / (copies + _TINY),
+            SCALE_SHARE * crowd * (roots / (copies + _TINY)) ** 2,
         )
         gain = GAIN * t**2 / (t**2 + WARM_UP**2)
         me.own_potential -= pull * (gain * scale / ((delay + 3) * (degree + 0.3)))
@@ -199,7 +201,8 @@ class Thrifty(Algorithm, kind="thrifty"):
         position_error, potential_error, _ = now.encoding_error
         potential = me.own_potential + RELAY * potentials / np.where(listeners, listeners, np.inf)
         position = (me.x - domain.centre) / units
-        message = position + position_error, potential + potential_error, scale / crowd
+        # The scale itself could be too large for a codec with a short exponent.
+        message = position + position_error, potential + potential_error, np.sqrt(scale / crowd)
         return Proposal(message, change=lengths(me.unsent_steps))
 
 

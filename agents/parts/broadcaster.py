@@ -30,17 +30,18 @@ class Broadcaster:
         )
         self.codec = PluginCodec(codec) if isinstance(codec, Codec) else build_codec(codec)
         self._agents, self._longest_silence = agents, config.trigger.longest_silence
+        # A built-in's default budget is a share of sending decisions, whatever else it sends.
+        self._decision_width = config.spec.dimension if config.algorithm.is_built_in() else None
         self._draws = KeyedDraws(config.seed, "codec") if self.codec.random else None
 
     def start(self, value: Array, widths: Sequence[int]) -> State:
         """`widths` are the sizes of the arrays in one message."""
-        self._message_width = sum(widths)
         self.codec = self.codec.for_arrays(widths)
-        if (messages := value.shape[1] // self._message_width) > 1:
+        if (messages := value.shape[1] // sum(widths)) > 1:
             self.codec = PerNeighbour(self.codec, messages)
         decoded, size = self.codec.round_trip(value, self._noise(1, value))
         state = {
-            **self._trigger.start(self._agents, self._message_width),
+            **self._trigger.start(self._agents, self._decision_width or sum(widths)),
             "triggered": np.full(len(value), self._trigger.publishes_first),
             "broadcast": decoded,
             "payload_size": np.full(len(value), size),

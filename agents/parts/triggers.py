@@ -37,7 +37,7 @@ class BatchTrigger:
     publishes_first = True
 
     def start(self, agents: range, width: int) -> State:
-        """`width` is how many numbers a message has."""
+        """`width` is how many numbers an agent that always sends would put in a message."""
         return {}
 
     def check(self, state: State, proposal: TriggerInputs) -> tuple[Array, State]:

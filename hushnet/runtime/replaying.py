@@ -65,6 +65,11 @@ class Replay:
     ) -> None:
         require_same_streams(record)
         scenario = record.scenario()
+        if record.manifest.get("algorithm_revision", 1) != scenario.algorithm.revision:
+            raise InputError(
+                f"{record.path} was made with another rule for {scenario.algorithm.kind} than this "
+                "hushnet has, so it cannot be replayed or resumed. It still opens and exports"
+            )
         self.plugins = loaded = fingerprints(plugin_classes(scenario))
         self.plugin_change = compare_fingerprints(record.manifest.get("plugins", {}), loaded)
         if self.plugin_change and not changed_plugins:

@@ -55,6 +55,8 @@ class Algorithm(Plugin, AlgorithmSettings):
     metrics: ClassVar[Mapping[str, str]] = {}
     # If true, each agent has a decision of its own, and they share constraints.
     shared: ClassVar[bool] = False
+    # This rises when a built-in's rule changes, so that its older runs are not replayed by it.
+    revision: ClassVar[int] = 1
     citation: ClassVar[str] = ""
     # The summary says which of these a run broke.
     assumptions: ClassVar[Sequence[Assumption]] = ()
