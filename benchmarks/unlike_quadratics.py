@@ -1,6 +1,7 @@
 """Agents whose losses differ in scale, so that any unequal weighting moves their minimiser."""
 
 from collections.abc import Mapping
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from hushnet.protocol.plugins.problem import Data
 class UnlikeQuadratics(hushnet.LeastSquares, kind="unlike-quadratics"):
     """Agent i's loss is ½·h_i·‖x − c_i‖². The h_i span a factor of `span`, in a random order."""
 
-    metrics = {"error": "distance of the agents' mean from the minimiser / spread"}
+    metrics: ClassVar[Mapping[str, str]] = {"error": "distance from the minimiser / spread"}
 
     dimension: int = 3
     span: float = 100.0

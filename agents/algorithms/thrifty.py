@@ -26,30 +26,30 @@ WINDOW = 50
 
 # (T2) The share of a disagreement that is corrected in one delay, and the share of the neighbours'
 # potential that is passed on. The delay grows by SETTLING in each round, so that noise fades.
-GAIN = 0.9
-RELAY = 0.75
+GAIN = 0.8
+RELAY = 0.8
 SETTLING = 0.03
 # Early disagreement comes from the starting points, so the gain takes this many rounds to rise.
-WARM_UP = 70
+WARM_UP = 100
 
 # (T3) The step length, as a share of the distance recently moved, and the distance that is assumed
 # at the start, as a share of the radius.
-STEP_FACTOR = 0.29
-INITIAL_DISTANCE = 0.32
+STEP_FACTOR = 0.5
+INITIAL_DISTANCE = 0.2
 # The weight of the uncorrected gradient in the gradient's size.
-RAW_SHARE = 0.3
+RAW_SHARE = 1 / 3
 # An agent's scale is at least this share of its neighbours'.
-SCALE_SHARE = 0.92
-MOMENTUM = 0.91
+SCALE_SHARE = 0.9
+MOMENTUM = 0.75
 
 # (T4) The violation that is tolerated, for the radius and for the step length.
-TOLERANCE = 0.3
-DAMPING = 0.375
+TOLERANCE = 0.4
+DAMPING = 0.22
 # A constraint is tightened by these multiples of the neighbours' excess over this agent's, and of
 # the change in it over the distance recently moved, without and with Slater's condition.
 NEIGHBOUR_MARGIN = 1.8
 NOISE_MARGIN = 0.5
-SLATER_NOISE_MARGIN = 1.5
+SLATER_NOISE_MARGIN = 2.0
 
 # Added to a divisor, so that a flat function or an agent without neighbours gives no 0/0.
 _TINY = 1e-100
@@ -133,14 +133,17 @@ class Thrifty(Algorithm, kind="thrifty"):
         # (T2) the correction, from the potentials that were last heard
         others = now.neighbours
         linked = others.agent >= 0
-        ages, links = ((t - others.round) * linked).sum(axis=1, keepdims=True), linked.sum(axis=1, keepdims=True)
+        ages, links = (
+            ((t - others.round) * linked).sum(axis=1, keepdims=True),
+            linked.sum(axis=1, keepdims=True),
+        )
         traffic = _mean(me, "traffic", np.hstack((ages, links, received, weight)), t) + _TINY
         mean_ages, degree, mean_received, mean_weight = traffic.T[..., None]
         me.publications += now.triggered[:, None]
         delay = 0.5 * t / np.maximum(me.publications, 1) + mean_ages / degree + SETTLING * t
         (_, potentials, roots), copies = now.sum()
         listeners = copies * now.out_degree[:, None] / np.maximum(links, 1)
-        heard = _mean(me, "heard", np.hstack((potentials, roots, copies, listeners)), delay + 5)
+        heard = _mean(me, "heard", np.hstack((potentials, roots, copies, listeners)), delay + 1)
         potentials, (roots, copies, listeners) = heard[:, :p], heard[:, p:].T[..., None]
         correction = listeners * now.sent[1] - potentials
         if loss_noise > 1:
@@ -150,17 +153,16 @@ class Thrifty(Algorithm, kind="thrifty"):
         corrected = gradient + correction
 
         # (T3) the step length follows the distance recently moved, and `scale` is 1/step size
-        velocity = (x - me.x_mean) / (1 + 0.8 * window)
+        velocity = (x - me.x_mean) / (1 + 2 * window / 3)
         me.x_mean += velocity
         trend = me.x_mean - me.x_mean_mean
-        me.x_mean_mean += trend / (1 + 0.8 * window)
-        moved = _squares(trend) + _squares(x - me.x_mean) / 3
+        me.x_mean_mean += trend / (1 + 2 * window / 3)
         size = RAW_SHARE * _squares(gradient) + (1 - RAW_SHARE) * _squares(corrected)
-        squares = _mean(me, "squares", np.hstack((moved, size)), min(t, 3 * window))
+        squares = _mean(me, "squares", np.hstack((_squares(trend), size)), window)
         distance_squared = squares[:, :1] + (INITIAL_DISTANCE * radius) ** 2 / t
         # Averaging removes noise, so more messages allow longer steps, and more dimensions shorter.
         step_length = STEP_FACTOR * np.sqrt(
-            distance_squared * (1 + 1.5 * mixing_weight) / (window + loss_noise**2 / 25)
+            distance_squared * (1 + mixing_weight) / (window + loss_noise**2 / 12)
         )
         # An agent that hears many messages at once gives each less weight, so it steps less too.
         crowd = mean_received / mean_weight
@@ -190,9 +192,9 @@ class Thrifty(Algorithm, kind="thrifty"):
             me.q /= np.where(squared > _TINY, squared, np.inf)
             corrected += np.vecmat(me.q * violated, jacobian)
 
-        # (T5) the step. Without messages an agent cannot tell drift from noise, and has no momentum.
+        # (T5) the step. An agent that hears nobody cannot tell drift from noise: no momentum.
         own_step = corrected / scale
-        momentum = MOMENTUM * (t / (t + 10)) ** 2 * mixing_weight
+        momentum = MOMENTUM * (t / (t + 15)) ** 2 * mixing_weight
         momentum /= mixing_weight + loss_noise / 2000
         me.x = now.project(domain.centre + units * (x + pull - own_step + momentum * velocity))
         me.unsent_steps = np.where(now.triggered[:, None], 0.0, me.unsent_steps) + own_step

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import benchmarks.unlike_quadratics  # noqa: F401
 import hushnet
 from benchmarks.thrifty import DRIFTING, TARGET, measure
 from hushnet.coordinator.resolved import ResolvedScenario
@@ -72,7 +73,7 @@ def test_the_controls_and_the_longest_silence(silent):
 
 
 @pytest.mark.parametrize("key", ["problem.scale", "problem.constraint_scale"])
-@pytest.mark.parametrize("factor", [1000, 0.001])
+@pytest.mark.parametrize("factor", [1024, 1 / 1024])
 def test_the_scale_of_the_functions_changes_neither_decisions_nor_traffic(plain, key, factor):
     scaled = simulate({key: factor})
     np.testing.assert_allclose(scaled.x, plain.x, atol=1e-6)

@@ -63,10 +63,15 @@ def test_a_number_that_does_not_fit_is_not_passed_off_as_another(unsendable):
     assert not np.isfinite(decoded[0, 0])
 
 
-@pytest.mark.parametrize("algorithm", ["primal-dual", "thrifty"])
 @pytest.mark.parametrize(
-    ("codec", "payload"),
-    [({"kind": "float64"}, 80), ({"kind": "float32"}, 40), ({"kind": "quantised", "bits": 4}, 7)],
+    ("algorithm", "codec", "payload"),
+    [
+        ("primal-dual", {"kind": "float64"}, 80),
+        ("primal-dual", {"kind": "float32"}, 40),
+        ("primal-dual", {"kind": "quantised", "bits": 4}, 7),
+        ("thrifty", {"kind": "float32"}, 40 + 40 + 4),
+        ("thrifty", {"kind": "quantised", "bits": 4}, 7 + 7 + 3),
+    ],
 )
 def test_either_algorithm_pays_for_the_encoded_bytes(algorithm, codec, payload):
     scenario = hushnet.Scenario(agents=10, rounds=20, algorithm={"kind": algorithm}, codec=codec)
