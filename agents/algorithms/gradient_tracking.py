@@ -20,7 +20,8 @@ class GradientTracking(ConstantStep, kind="gradient-tracking"):
 
     def step(self, me: AgentState, now: StepContext) -> Any:
         mixed_x, mixed_y = now.mix((me.iterate, me.y))
-        g = self.normal_map(now, me.iterate)
+        # Without smoothing, neighbours outside X would overshoot each other at any step size.
+        g = self.normal_map(now, me.iterate, smoothed=(me.iterate + mixed_x) / 2)
         me.y, me.g = mixed_y + g - me.g, g
         me.iterate = mixed_x - self.step_size * me.y
         me.x = now.project(me.iterate)

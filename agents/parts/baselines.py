@@ -33,8 +33,8 @@ STEADY_LINKS: tuple[Assumption, ...] = (
 )
 EXACT: tuple[Assumption, ...] = ("exact messages", "exact gradients")
 
-# An iterate outside X moves this share of the way back in a round. Gradient tracking on a ring is
-# stable only for a share near this.
+# An iterate outside X moves this share of the way back in a round. Gradient tracking is stable only
+# while the share is below 1 plus the lowest eigenvalue of W.
 _RETURN_SHARE = 0.1
 
 
@@ -101,14 +101,15 @@ class ConstantStep(Penalised):
 
     step_size: Positive = 0.01
 
-    def normal_map(self, now: StepContext, iterate: Array) -> Array:
+    def normal_map(self, now: StepContext, iterate: Array, smoothed: Array | None = None) -> Array:
         """The gradient at the nearest point of X, plus a multiple of the way from there.
 
-        Where the agents' maps sum to zero, that nearest point minimises the sum over X.
+        Where the agents' maps sum to zero, that nearest point minimises the sum over X. The way
+        is measured to `smoothed` if that is given, and it must equal the iterate at consensus.
         """
         nearest = now.project(iterate)
-        outward = _RETURN_SHARE / self.step_size * (iterate - nearest)
-        return np.asarray(self.gradient(now, nearest) + outward)
+        way = iterate - nearest if smoothed is None else smoothed - now.project(smoothed)
+        return np.asarray(self.gradient(now, nearest) + _RETURN_SHARE / self.step_size * way)
 
 
 def gossip(now: StepContext, own: Array) -> Array:

@@ -64,6 +64,22 @@ def test_an_exact_method_finds_a_minimiser_on_the_edge_of_the_set(kind):
     assert found[-1] < 1.2 * radius / rounds
 
 
+def test_gradient_tracking_finds_the_edge_when_w_has_a_low_eigenvalue():
+    class Beyond(hushnet.Problem, kind="beyond"):
+        def loss(self, x, data):
+            return (x[0] - 1) ** 2 / 2
+
+        def loss_gradient(self, x, data):
+            return x - 1
+
+    # Two groups of six, each linked only with the other, give the eigenvalue −5/7.
+    links = [[i, j] for i in range(6) for j in range(6, 12)]
+    changes = {"graph.names": list("abcdefghijkl"), "graph.links": links}
+    changes["problem"] = {"kind": "beyond", "dimension": 1, "radius": 0.1}
+    found = errors(scenario("gradient-tracking", 200, step_size=0.01), changes, 0.1)
+    assert found[150:].max() < 0.1 / 150
+
+
 @pytest.mark.parametrize("keys", [{"kind": "dgd"}, {"kind": "local-steps", "every": 1}], ids=str)
 def test_a_constant_step_leaves_an_error_in_proportion_to_it(keys):
     large, small = (
