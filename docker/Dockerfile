@@ -22,11 +22,8 @@ RUN pip install --no-deps /src \
     && cd /src/docker \
     && install -m 755 entrypoint pause-on-stop pin-neighbours share-python /usr/local/bin/ \
     && install -m 644 light-agent.py /usr/local/lib/ \
+    && python -OO -P -X no_debug_ranges compile-light.py \
     && cat /proc/sys/kernel/random/uuid > /usr/local/build-id
-
-# A light agent reads bytecode that has no docstrings. Importing a module writes it.
-RUN python -OO -P -X no_debug_ranges -c 'import hushnet.agents.process.agent_process, hushnet.cli.main as cli; cli.build_parser(); \
-import asyncio.log, encodings.idna, numpy.random, psutil, zmq.auth.thread'
 
 WORKDIR /files
 ENTRYPOINT ["entrypoint"]

@@ -85,6 +85,9 @@ def test_agents_are_confined_and_results_belong_to_the_checkouts_owner(project, 
         assert "0" not in {process.split()[1] for process in processes}
     privileges = docker("exec", agent["host"], "cat", f"/proc/{agent['pid']}/status")
     assert "CapBnd:\t0000000000000000" in privileges
+    # Agents run these files as root.
+    owners = docker("exec", coordinator, "find", "/shared", "-printf", "%U\n")
+    assert set(owners.split()) == {"65533"}
     (network,) = inspect(agent["host"])[0]["NetworkSettings"]["Networks"]
     assert inspect(network)[0]["Internal"]
     assert docker("port", coordinator) == f"8000/tcp -> 127.0.0.1:{project.port}"
