@@ -85,8 +85,8 @@ def measure(generators: Array, demand: float, changes: dict[str, Any]) -> list[f
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=3)
-    seeds = range(parser.parse_args().seeds)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[10, 11, 12])
+    seeds = parser.parse_args().seeds
     print("| Case | Cost | Supply | Triggers | Messages |\n|---|---|---|---|---|")
     for name in cases(0):
         runs = [(cases(seed)[name], {"seed": seed}) for seed in seeds]
