@@ -85,7 +85,7 @@ def measure(generators: Array, demand: float, changes: dict[str, Any]) -> list[f
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[10, 11, 12])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[20, 21, 22])
     seeds = parser.parse_args().seeds
     print("| Case | Cost | Supply | Triggers | Messages |\n|---|---|---|---|---|")
     for name in cases(0):

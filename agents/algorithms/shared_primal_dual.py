@@ -40,7 +40,7 @@ class SharedPrimalDual(PriceResponse, kind="shared-primal-dual"):
     # With more inertia, prices move more slowly, and agents buy more for the same gap in price.
     inertia: Positive = 13.5
     # What has been bought fades like 1/t^forgetting, and so does the error from a lost message.
-    forgetting: Annotated[float, Field(ge=0, le=5)] = 0.3
+    forgetting: Annotated[float, Field(ge=0, le=5)] = 0.4
 
     def codec_for(self, chosen: CodecSettings) -> CodecSettings:
         return Float32Codec() if isinstance(chosen, AutoCodec) else chosen
