@@ -48,7 +48,7 @@ _OVERALL: dict[str, tuple[type[Counter | Gauge], str, str]] = {
 _LAST_ROUND = {
     "loss": "The network's loss in the last recorded round.",
     "violation": "The constraint violation in the last recorded round.",
-    "disagreement": "The root mean square distance of the decisions from their mean.",
+    "disagreement": "The root mean square distance of decisions, or of prices, from their mean.",
     "links_down": "Directed links that faults and failures took from the last recorded round.",
 }
 
