@@ -1,7 +1,7 @@
-"""Thrifty's target: tuned Algorithm 1's loss and violation within 5%, for 1/100 of its bytes.
+"""Thrifty against always sending, and against the tuned baselines.
 
-    python -m benchmarks.thrifty [--table SCENARIO] [--wide | --only CASE ...]
-                                 [--variants] [--seeds N]
+    python -m benchmarks.thrifty [--table SCENARIO ...] [--only CASE ...] [--seeds N]
+                                 [--errors | --baselines FOLDER [--trials N]]
 
 Prints a Markdown table. The figures are deterministic, and thrifty's constants were chosen on
 seeds below 40.
@@ -9,6 +9,7 @@ seeds below 40.
 
 import argparse
 from collections.abc import Mapping
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -26,15 +27,26 @@ WEIGHTS = ("metropolis", "uniform")
 # The most that thrifty's loss, violation and bytes may be, as parts of the reference's.
 TARGET = {"average_loss": 1.05, "average_violation": 1.05, "bytes": 0.01}
 # A reference whose loss on the first seed is this many times the best gets no more seeds.
-CUTOFF = 1.25
+CUTOFF = 1.02
+# Local steps enter twice: with all agents sending in one round, and with staggered clocks.
+BASELINES = ("local-steps", "staggered", "proxskip", "sparq")
+STAGGERED = {"algorithm.kind": "local-steps", "trigger.kind": "clock"}
+
+hushnet.load_plugin(Path(__file__).with_name("unlike_quadratics.py"))
 
 
 def problem(**settings: Any) -> dict[str, Any]:
     return {f"problem.{key}": value for key, value in settings.items()}
 
 
+THRIFTY = {"algorithm.kind": "thrifty"}
 GRID = {"graph.kind": "grid"}
+LOSSY = {"faults": [{"kind": "loss", "probability": 0.2}]}
 DRIFTING = problem(drift=1.5, spread=1, slack=8)
+UNLIKE = problem(kind="unlike-quadratics") | {"agents": 12, "rounds": 4000}
+RING = {"graph.kind": "ring"}
+_SPOKES = [[0, leaf] for leaf in range(1, 12)]
+STAR = {"graph": {"kind": "links", "names": list("abcdefghijkl"), "links": _SPOKES}}
 CASES: dict[str, Changes] = {
     "paper": {},
     "paper, grid": GRID,
@@ -42,45 +54,20 @@ CASES: dict[str, Changes] = {
     "drifting, grid": DRIFTING | GRID,
     "p = 50": problem(dimension=50),
     "tracking": problem(kind="tracking"),
+    "noisy": problem(measurement_noise=1),
+    "20% loss": LOSSY,
+    "unlike, ring": UNLIKE | RING,
+    "unlike, star": UNLIKE | STAR,
 }
-# These settings and CASES were used to choose thrifty's constants.
-TUNED_ON: dict[str, Changes] = {
-    "p = 5": problem(dimension=5),
-    "p = 25, n = 60": problem(dimension=25) | {"agents": 60},
-    "n = 40, ring": {"agents": 40, "graph.kind": "ring"},
-    "samples = 8, constraints = 4": problem(samples=8, constraints=4),
-    "constraints = 0, spread = 0.5": problem(constraints=0, spread=0.5),
-    "drift = 1, slack = 6, period = 500": problem(drift=1, slack=6, period=500),
-    "drift = 2, slack = 10, period = 2000, grid": problem(drift=2, slack=10, period=2000) | GRID,
-    "drifting, T = 3000": DRIFTING | {"rounds": 3000},
-    "p = 30, constraints = 0": problem(dimension=30, constraints=0),
-    "slack = 15": problem(slack=15),
-    "p = 40, n = 30": problem(dimension=40) | {"agents": 30},
-    "drifting, p = 30, n = 60": DRIFTING | problem(dimension=30) | {"agents": 60},
-    "radius = 20": problem(radius=20),
-}
-HELD_OUT: dict[str, Changes] = {
-    "n = 200": {"agents": 200},
-    "n = 50, geometric": {"agents": 50, "graph.kind": "geometric"},
-    "directed": {"graph.kind": "random", "graph.directed": True},
-    "samples = 2": problem(samples=2),
-    "slack = 1": problem(slack=1),
-    "slack = 5, spread = 1.5": problem(slack=5, spread=1.5),
-    "drifting, p = 15, n = 64": DRIFTING | problem(dimension=15) | {"agents": 64},
-    "T = 500": {"rounds": 500},
-    "20% loss": {"faults": [{"kind": "loss", "probability": 0.2}]},
-    "drifting, 20% loss": DRIFTING | {"faults": [{"kind": "loss", "probability": 0.2}]},
-    "scale = 10": problem(scale=10),
-    "constraint_scale = 10": problem(constraint_scale=10),
-    "tracking, grid": problem(kind="tracking") | GRID,
-}
-WIDE = HELD_OUT | TUNED_ON
-VARIANTS: dict[str, Changes] = {
-    "Silent": {"trigger.kind": "never"},
-    "Share 0.3": {"trigger": {"kind": "budget", "share": 0.3}},
-    "Share 1": {"trigger": {"kind": "budget", "share": 1}},
-    "Slater": {"algorithm.slater": True},
-    "Strongly convex": {"algorithm.schedule": "strongly-convex"},
+ERROR_CASES: dict[str, Changes] = {
+    "ring": UNLIKE | RING,
+    "star": UNLIKE | STAR,
+    "ring, 20% loss": UNLIKE | RING | LOSSY,
+    "star, 20% loss": UNLIKE | STAR | LOSSY,
+    "ring, noisy": UNLIKE | RING | problem(measurement_noise=1),
+    "changing graph": UNLIKE | {"graph.probability": 0.2},
+    "star, equal bytes": UNLIKE | STAR | {"trigger": {"kind": "budget", "bytes": 2}},
+    "grid of 30, p = 8": UNLIKE | GRID | problem(dimension=8, span=1000) | {"agents": 30},
 }
 
 
@@ -95,7 +82,7 @@ def tuned_reference(scenario: hushnet.Scenario, seeds: range) -> tuple[str, Arra
     weights = ("uniform",) if getattr(scenario.graph, "directed", False) else WEIGHTS
     candidates = {
         f"{step:g}, {kind}": scenario.with_settings(
-            {"algorithm": {"alpha0": step, "tau0": 0}, "graph.weights": kind}
+            {"algorithm.alpha0": step, "algorithm.tau0": 0, "graph.weights": kind}
         )
         for step, kind in product(STEPS, weights)
     }
@@ -111,7 +98,7 @@ def tuned_reference(scenario: hushnet.Scenario, seeds: range) -> tuple[str, Arra
 
 def row(name: str, scenario: hushnet.Scenario, seeds: range) -> str:
     tuning, theirs = tuned_reference(scenario, seeds)
-    ours = measure(scenario.with_settings({"algorithm": {"kind": "thrifty"}}), seeds).mean(axis=0)
+    ours = measure(scenario.with_settings(THRIFTY), seeds).mean(axis=0)
     limits = theirs * list(TARGET.values())
     missed = np.array(["loss", "violation", "bytes"])[ours > limits]
     cells = [
@@ -124,17 +111,32 @@ def row(name: str, scenario: hushnet.Scenario, seeds: range) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def variants_row(name: str, scenario: hushnet.Scenario, seeds: range) -> str:
-    """Thrifty's loss and violation by default, by the clock, and with each of VARIANTS."""
-    thrifty = scenario.with_settings({"algorithm": {"kind": "thrifty"}})
-    # Every agent triggers in round 1 under either trigger.
-    share = hushnet.simulate(thrifty.with_settings({"seed": seeds[0]})).triggered[1:].mean()
-    clock = {"trigger": {"kind": "clock", "share": float(share)}}
-    means = (
-        measure(thrifty.with_settings(changes), seeds).mean(axis=0)
-        for changes in ({}, clock, *VARIANTS.values())
-    )
-    cells = (f"{loss:.3g} / {violation:.3g}" for loss, violation, _ in means)
+def errors_row(name: str, scenario: hushnet.Scenario, seeds: range) -> str:
+    """How far the agents' mean is from the minimiser, as a share of their minimisers' spread."""
+    longer = scenario.with_settings(THRIFTY | {"rounds": 2 * scenario.rounds})
+    runs = (hushnet.simulate(longer.with_settings({"seed": s}), decisions=False) for s in seeds)
+    errors = np.array([run.problem_error[[scenario.rounds - 1, -1]] for run in runs])
+    cells = (f"{column.mean():.1%} ({column.max():.1%})" for column in errors.T)
+    return f"| {name} | {' | '.join(cells)} |"
+
+
+def baselines_row(
+    folder: Path, trials: int, name: str, scenario: hushnet.Scenario, seeds: range
+) -> str:
+    """The bytes that each tuned baseline needs for thrifty's loss and violation."""
+    table = hushnet.compare(
+        scenario,
+        folder / name,
+        algorithms=["thrifty:untuned", *BASELINES],
+        settings={"staggered": STAGGERED},
+        reference="thrifty",
+        tolerance=0,
+        trials=trials,
+        seeds=list(seeds),
+    ).table
+    needed = dict(zip(table["algorithm"], table["bytes_needed"], strict=True))
+    ratios = (needed[one] / needed["thrifty"] for one in BASELINES)
+    cells = ("not reached" if np.isnan(ratio) else f"{ratio:.2g}×" for ratio in ratios)
     return f"| {name} | {' | '.join(cells)} |"
 
 
@@ -145,20 +147,27 @@ def _against(ours: float, theirs: float) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--table", type=Path, help="add this scenario, such as a real table")
-    parser.add_argument("--wide", action="store_true", help="run other settings instead")
-    parser.add_argument("--only", nargs="+", metavar="CASE", choices=[*CASES, *WIDE])
-    parser.add_argument("--variants", action="store_true", help="compare thrifty's own settings")
+    parser.add_argument("--table", type=Path, nargs="+", default=[], help="add these scenarios")
+    parser.add_argument("--only", nargs="*", metavar="CASE", choices=[*CASES, *ERROR_CASES])
     parser.add_argument("--seeds", type=int, default=10, choices=range(1, 101), metavar="N")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--errors", action="store_true", help="measure the distance to the minimiser")
+    mode.add_argument("--baselines", type=Path, metavar="FOLDER", help="draw the frontiers here")
+    parser.add_argument("--trials", type=int, default=64, help="for each baseline")
     arguments = parser.parse_args()
-    names = arguments.only or (WIDE if arguments.wide else CASES)
-    scenarios = {name: hushnet.Scenario().with_settings((CASES | WIDE)[name]) for name in names}
-    if arguments.table:
-        scenarios[arguments.table.stem] = hushnet.Scenario.from_file(arguments.table)
-    if arguments.variants:
-        columns, describe = ["Default", "By the clock", *VARIANTS], variants_row
-    else:
-        columns, describe = ["Reference's α0, weights", "Loss", "Violation", "Bytes", "Target"], row
+    cases = ERROR_CASES if arguments.errors else CASES
+    scenarios = {
+        name: hushnet.Scenario().with_settings(changes)
+        for name, changes in cases.items()
+        if arguments.only is None or name in arguments.only
+    }
+    scenarios |= {path.stem: hushnet.Scenario.from_file(path) for path in arguments.table}
+    columns, describe = ["Reference's α0, weights", "Loss", "Violation", "Bytes", "Target"], row
+    if arguments.errors:
+        columns, describe = ["Round 4,000", "Round 8,000"], errors_row
+    elif arguments.baselines:
+        columns = list(BASELINES)
+        describe = partial(baselines_row, arguments.baselines, arguments.trials)
     print(f"| Case | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
     seeds = range(FIRST_SEED, FIRST_SEED + arguments.seeds)
     for name, scenario in scenarios.items():
