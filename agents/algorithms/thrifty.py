@@ -131,12 +131,7 @@ class Thrifty(Algorithm, kind="thrifty"):
         mixing_weight = _mean(me, "mixing_weight", weight, window)
 
         # (T2) the correction, from the potentials that were last heard
-        others = now.neighbours
-        linked = others.agent >= 0
-        ages, links = (
-            ((t - others.round) * linked).sum(axis=1, keepdims=True),
-            linked.sum(axis=1, keepdims=True),
-        )
+        ages, links = now.ages()
         traffic = _mean(me, "traffic", np.hstack((ages, links, received, weight)), t) + _TINY
         mean_ages, degree, mean_received, mean_weight = traffic.T[..., None]
         me.publications += now.triggered[:, None]

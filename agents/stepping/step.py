@@ -95,6 +95,12 @@ class Step(StepContext):
         sums, used = self._weighted_sums("mixing" if weighted else "equal", fresh)
         return self.setup.layout.split(sums.copy()), used.copy()
 
+    def ages(self) -> tuple[Array, Array]:
+        copies = self.inputs.neighbours
+        totals = np.concatenate(([0], np.cumsum(self.t - copies.published())))
+        starts = copies.links.starts
+        return np.diff(totals[starts])[self._rows, None], np.diff(starts)[self._rows, None]
+
     @cached_property
     def neighbours(self) -> Any:
         copies, slots, k = self.inputs.neighbours, self.setup.slots, len(self.setup.ids)

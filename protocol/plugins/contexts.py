@@ -146,6 +146,13 @@ class StepContext(ABC):
         With `weighted`, both use the weights of W. With `fresh`, only this round's messages count.
         """
 
+    @abstractmethod
+    def ages(self) -> tuple[Array, Array]:
+        """The total age of the neighbours' copies in rounds, and the number of neighbours.
+
+        Both have a last axis of length 1. A copy that never arrived has the age t.
+        """
+
     @property
     @abstractmethod
     def neighbours(self) -> Any:

@@ -1,11 +1,12 @@
 """Thrifty and its budget, through the simulator and on real processes."""
 
+import json
+
 import numpy as np
 import pytest
 
-import benchmarks.unlike_quadratics  # noqa: F401
 import hushnet
-from benchmarks.thrifty import DRIFTING, TARGET, measure
+from benchmarks.thrifty import DRIFTING, ERROR_CASES, TARGET, THRIFTY, measure
 from hushnet.coordinator.resolved import ResolvedScenario
 from hushnet.coordinator.world import World
 from hushnet.protocol.errors import InputError
@@ -166,3 +167,32 @@ def test_it_has_the_quality_of_always_sending_for_a_hundredth_of_the_bytes(chang
 def test_noise_does_not_carry_off_an_agent_that_hears_nobody():
     run = simulate({"problem.dimension": 30, "rounds": 1500, "trigger.kind": "never"})
     assert late(run, 300) < run.loss[0].mean()
+
+
+@pytest.mark.parametrize("case", ["ring, 20% loss", "star, equal bytes"])
+def test_unlike_agents_find_the_minimiser_of_the_sum(case):
+    scenario = hushnet.Scenario().with_settings(ERROR_CASES[case] | THRIFTY)
+    assert hushnet.simulate(scenario, decisions=False).problem_error[-1] < 0.02
+
+
+def test_a_directed_graph_and_an_off_centre_box_do_not_move_the_minimiser():
+    links = [[0, 1], [0, 2], [0, 3], [1, 2], [2, 3], [3, 0]]
+    scenario = hushnet.Scenario(
+        rounds=800,
+        graph={"kind": "links", "names": list("abcd"), "links": links, "directed": True},
+        problem={"kind": "unlike-quadratics", "lower": [-3, -4, -9], "upper": [5, 3, 3]},
+        algorithm={"kind": "thrifty"},
+        trigger={"kind": "budget", "share": 0.3},
+    )
+    assert hushnet.simulate(scenario, decisions=False).problem_error[-1] < 0.02
+
+
+def test_a_run_of_the_older_rule_opens_but_is_not_replayed(tmp_path):
+    hushnet.simulate(BASE.with_settings({"rounds": 5}), tmp_path)
+    assert hushnet.replay(tmp_path).identical
+    manifest = json.loads((tmp_path / "run.json").read_text())
+    del manifest["algorithm_revision"]
+    (tmp_path / "run.json").write_text(json.dumps(manifest))
+    assert len(hushnet.load(tmp_path).x) == 5
+    with pytest.raises(InputError, match="another rule for thrifty"):
+        hushnet.replay(tmp_path)
