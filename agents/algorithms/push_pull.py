@@ -12,7 +12,7 @@ from hushnet.protocol.plugins.contexts import AgentState, StepContext
 
 
 class PushPull(ConstantStep, kind="push-pull"):
-    """x' = Rx − α·y and y' = C(y + g' − g). It sends x and the bracket.
+    """x' = P(Rx − α·y) and y' = C(y + g' − g). It sends x and the bracket.
 
     R is W, whose rows sum to 1. The columns of C sum to 1.
     """
@@ -21,14 +21,13 @@ class PushPull(ConstantStep, kind="push-pull"):
     assumptions = ("a fixed graph", "reliable links", "its own trigger", "no constraints", *EXACT)
 
     def start(self, me: AgentState) -> Any:
-        me.iterate, me.bracket, me.g = me.x, np.zeros_like(me.x), np.zeros_like(me.x)
-        return me.iterate, me.bracket
+        me.bracket, me.g = np.zeros_like(me.x), np.zeros_like(me.x)
+        return me.x, me.bracket
 
     def step(self, me: AgentState, now: StepContext) -> Any:
-        own = me.iterate, me.bracket
+        own = me.x, me.bracket
         (pulled, _), (_, y) = now.mix(own), now.push(own)
-        me.iterate = pulled - self.step_size * y
-        g = self.normal_map(now, me.iterate)
+        me.x = now.project(pulled - self.step_size * y)
+        g = self.gradient(now, me.x)
         me.bracket, me.g = y + g - me.g, g
-        me.x = now.project(me.iterate)
-        return me.iterate, me.bracket
+        return me.x, me.bracket

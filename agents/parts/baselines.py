@@ -33,8 +33,7 @@ STEADY_LINKS: tuple[Assumption, ...] = (
 )
 EXACT: tuple[Assumption, ...] = ("exact messages", "exact gradients")
 
-# An iterate outside X moves this share of the way back in a round. Gradient tracking is stable only
-# while the share is below 1 plus the lowest eigenvalue of W.
+# An iterate outside X moves this share of the way back in a round.
 _RETURN_SHARE = 0.1
 
 
@@ -94,22 +93,22 @@ class Centralised(Diminishing):
 
 
 class ConstantStep(Penalised):
-    """A method that is exact with a constant step. Projecting its iterate would spoil that."""
+    """A method that is exact with a constant step."""
 
     assumptions: ClassVar[Sequence[Assumption]] = (*STEADY_LINKS, *EXACT)
     ranges = {"step_size": STEP_SIZES, "constraint_penalty": PENALTIES}
 
     step_size: Positive = 0.01
 
-    def normal_map(self, now: StepContext, iterate: Array, smoothed: Array | None = None) -> Array:
+    def normal_map(self, now: StepContext, iterate: Array) -> Array:
         """The gradient at the nearest point of X, plus a multiple of the way from there.
 
-        Where the agents' maps sum to zero, that nearest point minimises the sum over X. The way
-        is measured to `smoothed` if that is given, and it must equal the iterate at consensus.
+        Where the agents' maps sum to zero, that nearest point minimises the sum over X. It is for
+        the methods that a projection of the iterate would spoil.
         """
         nearest = now.project(iterate)
-        way = iterate - nearest if smoothed is None else smoothed - now.project(smoothed)
-        return np.asarray(self.gradient(now, nearest) + _RETURN_SHARE / self.step_size * way)
+        outward = _RETURN_SHARE / self.step_size * (iterate - nearest)
+        return np.asarray(self.gradient(now, nearest) + outward)
 
 
 def gossip(now: StepContext, own: Array) -> Array:

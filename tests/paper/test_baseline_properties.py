@@ -54,7 +54,7 @@ def test_admm_with_its_argmin_converges_for_small_and_large_penalties(penalty):
     assert errors(scenario("admm", 170, penalty=penalty, feedback="full"))[-1] < 1e-6
 
 
-@pytest.mark.parametrize("kind", ["extra", "nids", "gradient-tracking", "admm"])
+@pytest.mark.parametrize("kind", ["extra", "nids", "gradient-tracking", "push-pull", "admm"])
 def test_an_exact_method_finds_a_minimiser_on_the_edge_of_the_set(kind):
     """X is shrunk by 1/(t + 1), which is all the error that may remain."""
     radius, rounds = 0.1, 400
@@ -64,7 +64,14 @@ def test_an_exact_method_finds_a_minimiser_on_the_edge_of_the_set(kind):
     assert found[-1] < 1.2 * radius / rounds
 
 
-def test_gradient_tracking_finds_the_edge_when_w_has_a_low_eigenvalue():
+@pytest.mark.parametrize(
+    ("kind", "links", "directed"),
+    [
+        ("gradient-tracking", [[i, j] for i in range(6) for j in range(6, 12)], False),
+        ("push-pull", [[i, (i + 1) % 12] for i in range(12)], True),
+    ],
+)
+def test_tracking_finds_the_edge_when_w_has_negative_or_complex_eigenvalues(kind, links, directed):
     class Beyond(hushnet.Problem, kind="beyond"):
         def loss(self, x, data):
             return (x[0] - 1) ** 2 / 2
@@ -72,11 +79,13 @@ def test_gradient_tracking_finds_the_edge_when_w_has_a_low_eigenvalue():
         def loss_gradient(self, x, data):
             return x - 1
 
-    # Two groups of six, each linked only with the other, give the eigenvalue −5/7.
-    links = [[i, j] for i in range(6) for j in range(6, 12)]
-    changes = {"graph.names": list("abcdefghijkl"), "graph.links": links}
+    changes = {
+        "graph.names": list("abcdefghijkl"),
+        "graph.links": links,
+        "graph.directed": directed,
+    }
     changes["problem"] = {"kind": "beyond", "dimension": 1, "radius": 0.1}
-    found = errors(scenario("gradient-tracking", 200, step_size=0.01), changes, 0.1)
+    found = errors(scenario(kind, 200, step_size=0.01), changes, 0.1)
     assert found[150:].max() < 0.1 / 150
 
 
