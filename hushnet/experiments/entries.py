@@ -47,15 +47,14 @@ class Entry:
 
     @classmethod
     def named(cls, name: str, scenario: Scenario, settings: NamedSettings) -> Self:
-        """`name` is a kind of algorithm or one of `settings`, and may end with ":untuned"."""
+        """`name` is a kind of algorithm, or a setting with one. It may end with ":untuned"."""
         stem = name.removesuffix(f":{UNTUNED}")
         own = {key.lower(): value for key, value in settings.get(stem, {}).items()}
         for key in own:
             if key.split(".")[0] not in _SECTIONS and key not in _OTHER_KEYS:
                 raise InputError(f"{name} cannot set {key}: all algorithms get the same problem")
         ranges = {key: own.pop(key) for key, value in list(own.items()) if isinstance(value, Range)}
-        is_kind = stem not in settings or stem.lower() in AlgorithmSettings.kinds
-        kind = own.get("algorithm.kind", stem if is_kind else scenario.algorithm.kind)
+        kind = own.get("algorithm.kind", stem)
         given = scenario.model_dump(exclude_unset=True)
         same = str(kind).lower() == scenario.algorithm.kind
         given["algorithm"] = (given.get("algorithm", {}) if same else feedback_of(scenario)) | {

@@ -216,6 +216,7 @@ def test_a_directed_graph_keeps_its_weights():
     ("options", "message"),
     [
         ({"algorithms": ["timd"]}, "Did you mean 'timid'"),
+        ({"algorithms": ["timd"], "settings": {"timd": {}}}, "Did you mean 'timid'"),
         ({"algorithms": "timid"}, "needs a list"),
         ({"algorithms": ["timid", "timid"]}, "twice"),
         ({"algorithms": ["misspelt"]}, "no parameter 'stepsize' to tune. Did you mean 'step_size'"),
