@@ -41,13 +41,13 @@ def asked_and_told(scenario: hushnet.Scenario, seed: int) -> Outcome:
 
     def flat(number: int) -> None:
         sensor = np.random.default_rng([seed, number, 1])
-        with hushnet.Agent(address, number) as agent:
+        with hushnet.Agent(address, number, give_up=60) as agent:
             for query in agent:
                 loss = np.mean((query.points - preferred[number]) ** 2 + query.points, axis=1)
                 agent.tell(loss=sensor.normal(loss, heating.measurement_noise))
 
     external = heating.model_dump(include={"dimension", "lower", "upper", "start"})
-    settings = {"seed": seed, "problem": {"kind": "external", **external}}
+    settings = {"seed": seed, "problem": {**external, "kind": "external"}}
     with ThreadPoolExecutor(agents) as pool:
         flats = pool.map(flat, range(agents))
         run = hushnet.coordinate(scenario.with_settings(settings), address)
