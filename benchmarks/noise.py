@@ -59,8 +59,8 @@ def asked_and_told(scenario: hushnet.Scenario, seed: int) -> Outcome:
 def cases() -> Iterator[tuple[str, Callable[[int], Outcome]]]:
     runpy.run_path(str(HEATING / "plugin.py"))
     heating = hushnet.Scenario.from_file(HEATING / "scenario.toml")
-    yield "Heating", partial(simulated, heating)
-    smaller = heating.with_settings({"agents": 4, "rounds": 4000})
+    yield "Heating", partial(simulated, heating.with_settings({"rounds": 8000}))
+    smaller = heating.with_settings({"agents": 4})
     yield "Heating by ask and tell", partial(asked_and_told, smaller)
     paper = hushnet.Scenario(agents=20, rounds=4000, problem={"constraints": 0})
     for kind, scale, noise in (

@@ -154,7 +154,7 @@ def test_the_portfolio_is_that_of_a_central_solver():
 
 
 def test_the_heatings_error_falls_in_each_quarter_and_its_traffic_does_not_grow():
-    run = hushnet.simulate(example("heating").with_settings({"rounds": 2000}))
+    run = hushnet.simulate(example("heating"))
     assert (np.diff(quarters(run["problem_error"])) < 0).all()
     assert run.triggered[-500:].mean() < min(0.5, 1.1 * run.triggered[:500].mean())
 
