@@ -172,7 +172,7 @@ def _manifest(resolved: ResolvedScenario, mode: str) -> dict[str, Any]:
         "error": None,
         "platform": platform_fingerprint(),
         "checksum": checksum(resolved.scenario.seed),
-        "algorithm_revision": resolved.scenario.algorithm.revision,
+        "algorithm_revision": resolved.scenario.algorithm.declared("revision"),
         "plugins": fingerprints(plugin_classes(resolved.scenario)),
         "estimated_metrics": resolved.scenario.agents > EXACT_UP_TO,
         "measures": resolved.measures,

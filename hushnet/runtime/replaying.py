@@ -65,7 +65,7 @@ class Replay:
     ) -> None:
         require_same_streams(record)
         scenario = record.scenario()
-        if record.manifest.get("algorithm_revision", 1) != scenario.algorithm.revision:
+        if record.manifest.get("algorithm_revision", 1) != scenario.algorithm.declared("revision"):
             raise InputError(
                 f"{record.path} was made with another rule for {scenario.algorithm.kind} than this "
                 "hushnet has, so it cannot be replayed or resumed. It still opens and exports"

@@ -5,13 +5,14 @@ docs/extending.md has examples.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from numpy.typing import ArrayLike
 from pydantic import Field
 
 from hushnet.protocol.arrays import Array
 from hushnet.protocol.config.algorithms import AlgorithmSettings, Threshold
+from hushnet.protocol.config.base import suggest
 from hushnet.protocol.config.ranges import Ranges
 from hushnet.protocol.config.sending import CodecSettings, TriggerSettings
 from hushnet.protocol.errors import InputError
@@ -65,6 +66,16 @@ class Algorithm(Plugin, AlgorithmSettings):
     tau0: Threshold = 0.0
     # Above zero, probes start at this share of r(X), and narrow slowly enough for noisy values.
     probe_width: Annotated[float, Field(ge=0, le=1)] = 0.0
+
+    def model_post_init(self, context: Any) -> None:
+        super().model_post_init(context)
+        if not isinstance(self.declared("metrics"), Mapping):
+            raise ValueError('metrics must give each name a label, such as {"size": "a label"}')
+        if isinstance(assumptions := self.declared("assumptions"), str):
+            raise ValueError(f"assumptions must be a list, such as [{assumptions!r}]")
+        for one in assumptions:
+            if one not in (known := get_args(Assumption)):
+                raise ValueError(f"unknown assumption {one!r}. {suggest(str(one), known)}")
 
     def start(self, me: AgentState) -> Any:
         return me.x

@@ -238,9 +238,12 @@ def test_a_plugins_own_parameter_or_method_may_have_the_name_of_a_class_attribut
         type("Mine", (hushnet.Algorithm,), body | {"step": descend}, kind="mine")
         type("Bowl", (hushnet.Problem,), body | {"loss": lambda self, x, _: x @ x}, kind="mine")
         changes = {"algorithm.kind": "mine", "problem.kind": "mine", "algorithm.tau0": 1}
-        return hushnet.simulate(SMALL.with_settings(changes)).x
+        run = hushnet.simulate(SMALL.with_settings(changes))
+        assert hushnet.replay(run.path).identical
+        return run.x
 
-    assert np.array_equal(run(["shared", "metrics", "ranges", "citation", "assumptions"]), run([]))
+    names = ["shared", "metrics", "ranges", "citation", "assumptions", "revision"]
+    assert np.array_equal(run(names), run([]))
 
 
 def test_a_subclass_without_a_kind_does_not_run_as_its_parent():
@@ -293,3 +296,17 @@ def test_the_memory_for_a_message_for_each_neighbour_is_foreseen():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert 0.6 < foreseen / peak < 2
+
+
+@pytest.mark.parametrize(
+    ("attributes", "message"),
+    [
+        ({"assumptions": ["reliable link"]}, "Did you mean 'reliable links'"),
+        ({"assumptions": "reliable links"}, "assumptions must be a list"),
+        ({"metrics": ["size"]}, "metrics must give each name a label"),
+    ],
+)
+def test_a_class_attribute_that_could_not_work_is_refused(attributes, message):
+    type("Mine", (hushnet.Algorithm,), {"__module__": __name__, **attributes}, kind="mine")
+    with pytest.raises(hushnet.InputError, match=message):
+        SMALL.with_settings({"algorithm.kind": "mine"})
