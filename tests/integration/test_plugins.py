@@ -196,7 +196,8 @@ def test_sensors_need_each_other_and_the_fence_matters():
 
 
 @pytest.mark.parametrize(
-    "example", sorted(path.name for path in EXAMPLES.iterdir() if path.is_dir())
+    "example",
+    sorted(path.name for path in EXAMPLES.iterdir() if path.is_dir() and path.name != "digits"),
 )
 def test_the_example_runs(example, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
@@ -207,8 +208,18 @@ def test_the_example_runs(example, tmp_path, monkeypatch, capsys):
         return
     plugins = [f"--plugin={path}" for path in folder.glob("plugin.py")]
     assert call("simulate", folder / "scenario.toml", "--out", "run", *plugins) == (0, "")
-    loss = assert_replays("run").loss
-    assert loss[-len(loss) // 10 :].mean() < loss[:3].mean()
+    run = assert_replays("run")
+    # With shared constraints, a start that misses the demand may well be cheaper than the optimum.
+    error = run.violation if run.scenario.problem.shared else run.loss
+    assert error[-len(error) // 10 :].mean() < error[:3].mean()
+
+
+def test_agents_that_each_see_one_digit_come_within_3_points_of_a_central_fit(capsys):
+    runpy.run_path(str(EXAMPLES / "digits/main.py"))
+    *_, same_bits, agents, central = capsys.readouterr().out.splitlines()
+    agents, central = (float(line.split()[-1].rstrip("%")) for line in (agents, central))
+    assert same_bits.endswith("True")
+    assert agents > central - 3 > 90
 
 
 def test_a_problems_arrays_are_exported_whatever_their_names(tmp_path):
