@@ -22,34 +22,37 @@ from hushnet.protocol.plugins.interface import NO_CONSTRAINTS, Algorithm, IdleKe
 
 # A running mean over w rounds gives the newest value a weight of about MEAN_RATE/w.
 MEAN_RATE = 4.0
-WINDOW = 50
+WINDOW = 55
+
+# (T1) A squared distance below this many times the codec's squared error is mostly rounding.
+ROUNDING = 20.0
 
 # (T2) The share of a disagreement that is corrected in one delay, and the share of the neighbours'
 # potential that is passed on. The delay grows by SETTLING in each round, so that noise fades.
-GAIN = 0.8
+GAIN = 1.3
 RELAY = 0.8
 SETTLING = 0.03
 # Early disagreement comes from the starting points, so the gain takes this many rounds to rise.
-WARM_UP = 100
+WARM_UP = 400
 
 # (T3) The step length, as a share of the distance recently moved, and the distance that is assumed
 # at the start, as a share of the radius.
-STEP_FACTOR = 0.5
-INITIAL_DISTANCE = 0.2
+STEP_FACTOR = 0.75
+INITIAL_DISTANCE = 0.125
 # The weight of the uncorrected gradient in the gradient's size.
 RAW_SHARE = 1 / 3
 # An agent's scale is at least this share of its neighbours'.
-SCALE_SHARE = 0.9
-MOMENTUM = 0.75
+SCALE_SHARE = 0.8
+MOMENTUM = 0.7
 
 # (T4) The violation that is tolerated, for the radius and for the step length.
 TOLERANCE = 0.4
-DAMPING = 0.22
+DAMPING = 0.3
 # A constraint is tightened by these multiples of the neighbours' excess over this agent's, and of
 # the change in it over the distance recently moved, without and with Slater's condition.
-NEIGHBOUR_MARGIN = 1.8
-NOISE_MARGIN = 0.5
-SLATER_NOISE_MARGIN = 2.0
+NEIGHBOUR_MARGIN = 2.0
+NOISE_MARGIN = 0.43
+SLATER_NOISE_MARGIN = 3.0
 
 # Added to a divisor, so that a flat function or an agent without neighbours gives no 0/0.
 _TINY = 1e-100
@@ -97,7 +100,7 @@ class Thrifty(Algorithm, kind="thrifty"):
         (k, p), m = me.x.shape, me.q.shape[1]
         shapes = {
             "publications": (1,),
-            "traffic": (4,),
+            "traffic": (6,),
             "heard": (p + 3,),
             "own_potential": (p,),
             "mixing_weight": (1,),
@@ -124,16 +127,18 @@ class Thrifty(Algorithm, kind="thrifty"):
         loss_noise, constraint_noise = (1 if f == "gradient" else p for f in self.feedback_models())
         window = min(t, max(WINDOW, loss_noise)) if self.schedule == "adaptive" else t
 
-        # (T1) the move towards this round's messages
+        # (T1) the move towards this round's messages, as far as they differ by more than rounding
         (positions, _, _), received = now.sum(fresh=True)
-        pull = (positions - received * x) / (1 + received)
-        weight = received / (1 + received)
-        mixing_weight = _mean(me, "mixing_weight", weight, window)
+        gap, weight = positions - received * x, received / (1 + received)
+        (position_error, potential_error, _), (ages, links) = now.encoding_error, now.ages()
+        traffic = np.hstack(
+            (ages, links, received, weight, _squares(gap), _squares(position_error))
+        )
+        means = _mean(me, "traffic", traffic, t) + _TINY
+        mean_ages, degree, mean_received, mean_weight, gaps, rounding = means.T[..., None]
+        pull = gap * (gaps / (gaps + ROUNDING * rounding * mean_received) / (1 + received))
 
         # (T2) the correction, from the potentials that were last heard
-        ages, links = now.ages()
-        traffic = _mean(me, "traffic", np.hstack((ages, links, received, weight)), t) + _TINY
-        mean_ages, degree, mean_received, mean_weight = traffic.T[..., None]
         me.publications += now.triggered[:, None]
         delay = 0.5 * t / np.maximum(me.publications, 1) + mean_ages / degree + SETTLING * t
         (_, potentials, roots), copies = now.sum()
@@ -148,21 +153,21 @@ class Thrifty(Algorithm, kind="thrifty"):
         corrected = gradient + correction
 
         # (T3) the step length follows the distance recently moved, and `scale` is 1/step size
-        velocity = (x - me.x_mean) / (1 + 2 * window / 3)
-        me.x_mean += velocity
+        before = me.x_mean
+        velocity = _mean(me, "x_mean", x, 2 * window) - before
         trend = me.x_mean - me.x_mean_mean
-        me.x_mean_mean += trend / (1 + 2 * window / 3)
+        _mean(me, "x_mean_mean", me.x_mean, 2 * window)
         size = RAW_SHARE * _squares(gradient) + (1 - RAW_SHARE) * _squares(corrected)
-        squares = _mean(me, "squares", np.hstack((_squares(trend), size)), window)
-        distance_squared = squares[:, :1] + (INITIAL_DISTANCE * radius) ** 2 / t
-        # Averaging removes noise, so more messages allow longer steps, and more dimensions shorter.
-        step_length = STEP_FACTOR * np.sqrt(
-            distance_squared * (1 + mixing_weight) / (window + loss_noise**2 / 12)
-        )
+        moved, size = _mean(me, "squares", np.hstack((_squares(trend), size)), window).T[..., None]
+        # With shorter steps, rounding would move an agent more than its gradient does.
+        initial = (INITIAL_DISTANCE * radius) ** 2
+        distance_squared = moved + initial / t + np.minimum(ROUNDING * rounding, initial / WINDOW)
+        # The noise of many dimensions also moves x, so it shortens the steps.
+        step_length = STEP_FACTOR * np.sqrt(distance_squared / (window + loss_noise**2 / 8))
         # An agent that hears many messages at once gives each less weight, so it steps less too.
         crowd = mean_received / mean_weight
         scale = np.maximum(
-            np.sqrt(squares[:, 1:] / loss_noise + _TINY) / step_length,
+            np.sqrt(size / loss_noise + _TINY) / step_length,
             SCALE_SHARE * crowd * (roots / (copies + _TINY)) ** 2,
         )
         gain = GAIN * t**2 / (t**2 + WARM_UP**2)
@@ -189,13 +194,13 @@ class Thrifty(Algorithm, kind="thrifty"):
 
         # (T5) the step. An agent that hears nobody cannot tell drift from noise: no momentum.
         own_step = corrected / scale
-        momentum = MOMENTUM * (t / (t + 15)) ** 2 * mixing_weight
-        momentum /= mixing_weight + loss_noise / 2000
+        mixing_weight = _mean(me, "mixing_weight", weight, window)
+        momentum = MOMENTUM * (t / (t + 20)) ** 2 * mixing_weight
+        momentum /= mixing_weight + loss_noise / 1500
         me.x = now.project(domain.centre + units * (x + pull - own_step + momentum * velocity))
         me.unsent_steps = np.where(now.triggered[:, None], 0.0, me.unsent_steps) + own_step
 
         # Add the codec's last error. Otherwise a constant would always be rounded the same way.
-        position_error, potential_error, _ = now.encoding_error
         potential = me.own_potential + RELAY * potentials / np.where(listeners, listeners, np.inf)
         position = (me.x - domain.centre) / units
         # The scale itself could be too large for a codec with a short exponent.
