@@ -66,6 +66,7 @@ ERROR_CASES: dict[str, Changes] = {
     "star, 20% loss": UNLIKE | STAR | LOSSY,
     "ring, noisy": UNLIKE | RING | problem(measurement_noise=1),
     "changing graph": UNLIKE | {"graph.probability": 0.2},
+    "directed ring": UNLIKE | RING | {"graph.directed": True},
     "star, equal bytes": UNLIKE | STAR | {"trigger": {"kind": "budget", "bytes": 2}},
     "grid of 30, p = 8": UNLIKE | GRID | problem(dimension=8, span=1000) | {"agents": 30},
 }

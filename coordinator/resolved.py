@@ -142,6 +142,7 @@ class ResolvedScenario:
             algorithm=scenario.algorithm,
             trigger=scenario.trigger,
             codec=scenario.codec,
+            directed=self.topology.directed,
             possible_links=tuple(links),
         )
 

@@ -32,6 +32,8 @@ ROUNDING = 20.0
 GAIN = 1.3
 RELAY = 0.8
 SETTLING = 0.03
+# A disagreement travels round one-way cycles. The usual gain, or momentum, would make it grow.
+DIRECTED_GAIN = 0.3
 # Early disagreement comes from the starting points, so the gain takes this many rounds to rise.
 WARM_UP = 400
 
@@ -52,7 +54,7 @@ DAMPING = 0.3
 # the change in it over the distance recently moved, without and with Slater's condition.
 NEIGHBOUR_MARGIN = 2.0
 NOISE_MARGIN = 0.43
-SLATER_NOISE_MARGIN = 3.0
+SLATER_NOISE_MARGIN = 1.8
 
 # Added to a divisor, so that a flat function or an agent without neighbours gives no 0/0.
 _TINY = 1e-100
@@ -170,7 +172,7 @@ class Thrifty(Algorithm, kind="thrifty"):
             np.sqrt(size / loss_noise + _TINY) / step_length,
             SCALE_SHARE * crowd * (roots / (copies + _TINY)) ** 2,
         )
-        gain = GAIN * t**2 / (t**2 + WARM_UP**2)
+        gain = (DIRECTED_GAIN if now.directed else GAIN) * t**2 / (t**2 + WARM_UP**2)
         me.own_potential -= pull * (gain * scale / ((delay + 3) * (degree + 0.3)))
 
         # (T4) the dual variable: the mean excess over the tightened constraints
@@ -195,7 +197,7 @@ class Thrifty(Algorithm, kind="thrifty"):
         # (T5) the step. An agent that hears nobody cannot tell drift from noise: no momentum.
         own_step = corrected / scale
         mixing_weight = _mean(me, "mixing_weight", weight, window)
-        momentum = MOMENTUM * (t / (t + 20)) ** 2 * mixing_weight
+        momentum = (0.0 if now.directed else MOMENTUM) * (t / (t + 20)) ** 2 * mixing_weight
         momentum /= mixing_weight + loss_noise / 1500
         me.x = now.project(domain.centre + units * (x + pull - own_step + momentum * velocity))
         me.unsent_steps = np.where(now.triggered[:, None], 0.0, me.unsent_steps) + own_step

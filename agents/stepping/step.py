@@ -125,6 +125,10 @@ class Step(StepContext):
         return Neighbour(agents, weights, split(value), padded(rounds), padded(copies.fresh))
 
     @property
+    def directed(self) -> bool:
+        return self.setup.config.directed
+
+    @property
     def out_degree(self) -> Any:
         return self.inputs.neighbours.out_degrees[0][self._rows].copy()
 

@@ -71,6 +71,7 @@ class AgentConfig(BaseModel):
     algorithm: AnyAlgorithm
     trigger: AnyTrigger
     codec: AnyCodec
+    directed: bool = False
     # For an algorithm with `per_neighbour`, the key receiver·n + sender of every possible link.
     possible_links: tuple[int, ...] = ()
 

@@ -163,6 +163,11 @@ class StepContext(ABC):
 
     @property
     @abstractmethod
+    def directed(self) -> bool:
+        """Whether the scenario's graph may have one-way links."""
+
+    @property
+    @abstractmethod
     def out_degree(self) -> Any:
         """How many agents can hear this one in this round."""
 

@@ -178,7 +178,7 @@ def test_unlike_agents_find_the_minimiser_of_the_sum(case):
 def test_a_directed_graph_and_an_off_centre_box_do_not_move_the_minimiser():
     links = [[0, 1], [0, 2], [0, 3], [1, 2], [2, 3], [3, 0]]
     scenario = hushnet.Scenario(
-        rounds=800,
+        rounds=1600,
         graph={"kind": "links", "names": list("abcd"), "links": links, "directed": True},
         problem={"kind": "unlike-quadratics", "lower": [-3, -4, -9], "upper": [5, 3, 3]},
         algorithm={"kind": "thrifty"},
