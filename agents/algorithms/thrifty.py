@@ -133,15 +133,14 @@ class Thrifty(Algorithm, kind="thrifty"):
         (positions, _, _), received = now.sum(fresh=True)
         gap, weight = positions - received * x, received / (1 + received)
         (position_error, potential_error, _), (ages, links) = now.encoding_error, now.ages()
-        traffic = np.hstack(
-            (ages, links, received, weight, _squares(gap), _squares(position_error))
-        )
+        me.publications += now.triggered[:, None]
+        rounding = _squares(position_error) * (me.publications > 0)
+        traffic = np.hstack((ages, links, received, weight, _squares(gap), rounding))
         means = _mean(me, "traffic", traffic, t) + _TINY
         mean_ages, degree, mean_received, mean_weight, gaps, rounding = means.T[..., None]
         pull = gap * (gaps / (gaps + ROUNDING * rounding * mean_received) / (1 + received))
 
         # (T2) the correction, from the potentials that were last heard
-        me.publications += now.triggered[:, None]
         delay = 0.5 * t / np.maximum(me.publications, 1) + mean_ages / degree + SETTLING * t
         (_, potentials, roots), copies = now.sum()
         listeners = copies * now.out_degree[:, None] / np.maximum(links, 1)
