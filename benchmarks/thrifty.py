@@ -29,7 +29,7 @@ TARGET = {"average_loss": 1.05, "average_violation": 1.05, "bytes": 0.01}
 # A reference whose loss on the first seed is this many times the best gets no more seeds.
 CUTOFF = 1.02
 # Local steps enter twice: with all agents sending in one round, and with staggered clocks.
-BASELINES = ("local-steps", "staggered", "proxskip", "sparq")
+ENTRIES = ("thrifty:untuned", "proxskip", "sparq", "local-steps", "staggered")
 STAGGERED = {"algorithm.kind": "local-steps", "trigger.kind": "clock"}
 
 hushnet.load_plugin(Path(__file__).with_name("unlike_quadratics.py"))
@@ -124,20 +124,19 @@ def errors_row(name: str, scenario: hushnet.Scenario, seeds: range) -> str:
 def baselines_row(
     folder: Path, trials: int, name: str, scenario: hushnet.Scenario, seeds: range
 ) -> str:
-    """The bytes that each tuned baseline needs for thrifty's loss and violation."""
+    """Loss, violation and kB of the cheapest setting that matches thrifty, or of the nearest."""
     table = hushnet.compare(
         scenario,
         folder / name,
-        algorithms=["thrifty:untuned", *BASELINES],
+        algorithms=ENTRIES,
         settings={"staggered": STAGGERED},
         reference="thrifty",
         tolerance=0,
         trials=trials,
         seeds=list(seeds),
     ).table
-    needed = dict(zip(table["algorithm"], table["bytes_needed"], strict=True))
-    ratios = (needed[one] / needed["thrifty"] for one in BASELINES)
-    cells = ("not reached" if np.isnan(ratio) else f"{ratio:.2g}×" for ratio in ratios)
+    rows = table.set_index("algorithm").loc[list(ENTRIES), list(TARGET)].to_numpy()
+    cells = (f"{loss:.3g} / {violation:.3g} / {size / 1000:,.0f}" for loss, violation, size in rows)
     return f"| {name} | {' | '.join(cells)} |"
 
 
@@ -167,7 +166,7 @@ def main() -> None:
     if arguments.errors:
         columns, describe = ["Round 4,000", "Round 8,000"], errors_row
     elif arguments.baselines:
-        columns = list(BASELINES)
+        columns = list(ENTRIES)
         describe = partial(baselines_row, arguments.baselines, arguments.trials)
     print(f"| Case | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
     seeds = range(FIRST_SEED, FIRST_SEED + arguments.seeds)
