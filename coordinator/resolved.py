@@ -143,6 +143,7 @@ class ResolvedScenario:
             trigger=scenario.trigger,
             codec=scenario.codec,
             directed=self.topology.directed,
+            changing=self.topology.changing,
             possible_links=tuple(links),
         )
 

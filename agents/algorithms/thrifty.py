@@ -30,7 +30,7 @@ ROUNDING = 20.0
 # (T2) The share of a disagreement that is corrected in one delay, and the share of the neighbours'
 # potential that is passed on. The delay grows by SETTLING in each round, so that noise fades.
 GAIN = 1.3
-RELAY = 0.8
+RELAY, CHANGING_RELAY = 0.88, 0.8
 SETTLING = 0.03
 # A disagreement travels round one-way cycles. The usual gain, or momentum, would make it grow.
 DIRECTED_GAIN = 0.3
@@ -144,7 +144,9 @@ class Thrifty(Algorithm, kind="thrifty"):
         delay = 0.5 * t / np.maximum(me.publications, 1) + mean_ages / degree + SETTLING * t
         (_, potentials, roots), copies = now.sum()
         listeners = copies * now.out_degree[:, None] / np.maximum(links, 1)
-        heard = _mean(me, "heard", np.hstack((potentials, roots, copies, listeners)), delay + 1)
+        # Neighbours that change are only a sample, so they are averaged longer and trusted less.
+        memory, relay = (delay, CHANGING_RELAY) if now.changing else (delay / 3, RELAY)
+        heard = _mean(me, "heard", np.hstack((potentials, roots, copies, listeners)), memory + 1)
         potentials, (roots, copies, listeners) = heard[:, :p], heard[:, p:].T[..., None]
         correction = listeners * now.sent[1] - potentials
         if loss_noise > 1:
@@ -202,7 +204,7 @@ class Thrifty(Algorithm, kind="thrifty"):
         me.unsent_steps = np.where(now.triggered[:, None], 0.0, me.unsent_steps) + own_step
 
         # Add the codec's last error. Otherwise a constant would always be rounded the same way.
-        potential = me.own_potential + RELAY * potentials / np.where(listeners, listeners, np.inf)
+        potential = me.own_potential + relay * potentials / np.where(listeners, listeners, np.inf)
         position = (me.x - domain.centre) / units
         # The scale itself could be too large for a codec with a short exponent.
         message = position + position_error, potential + potential_error, np.sqrt(scale / crowd)

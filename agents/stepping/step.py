@@ -129,6 +129,10 @@ class Step(StepContext):
         return self.setup.config.directed
 
     @property
+    def changing(self) -> bool:
+        return self.setup.config.changing
+
+    @property
     def out_degree(self) -> Any:
         return self.inputs.neighbours.out_degrees[0][self._rows].copy()
 

@@ -72,6 +72,7 @@ class AgentConfig(BaseModel):
     trigger: AnyTrigger
     codec: AnyCodec
     directed: bool = False
+    changing: bool = False
     # For an algorithm with `per_neighbour`, the key receiver·n + sender of every possible link.
     possible_links: tuple[int, ...] = ()
 

@@ -168,6 +168,11 @@ class StepContext(ABC):
 
     @property
     @abstractmethod
+    def changing(self) -> bool:
+        """Whether the scenario's graph changes with time, apart from faults."""
+
+    @property
+    @abstractmethod
     def out_degree(self) -> Any:
         """How many agents can hear this one in this round."""
 
