@@ -68,7 +68,6 @@ ERROR_CASES: dict[str, Changes] = {
     "changing graph": UNLIKE | {"graph.probability": 0.2},
     "directed ring": UNLIKE | RING | {"graph.directed": True},
     "star, equal bytes": UNLIKE | STAR | {"trigger": {"kind": "budget", "bytes": 2}},
-    "grid of 30, p = 8": UNLIKE | GRID | problem(dimension=8, span=1000) | {"agents": 30},
 }
 
 
