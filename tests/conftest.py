@@ -14,6 +14,17 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 for kind in AlgorithmSettings.known_kinds():
     AlgorithmSettings.find(kind)
 
+# These wait for real processes with deadlines, so they never run beside each other.
+ONE_AT_A_TIME = {"dashboard", "failures", "interruptions", "live_commands", "network", "security"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """With `--dist loadgroup`, each other file stays on one worker, and so shares its fixtures."""
+    for item in items:
+        name = item.path.stem.removeprefix("test_")
+        item.add_marker(pytest.mark.xdist_group("processes" if name in ONE_AT_A_TIME else name))
+
 
 @pytest.fixture(autouse=True)
 def _forget_the_tests_plugins():

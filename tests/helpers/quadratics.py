@@ -11,7 +11,7 @@ TARGETS = _rng.uniform(-1.5, 1.5, (AGENTS, DIMENSION))
 MINIMISER = (CURVATURES * TARGETS).sum(axis=0) / CURVATURES.sum(axis=0)
 
 
-class UnlikeQuadratics(hushnet.Problem, kind="unlike-quadratics"):
+class UnlikeQuadratics(hushnet.Problem, kind="five-quadratics"):
     vectorised = True
     dimension: int = DIMENSION
 
@@ -34,5 +34,5 @@ def scenario(kind, rounds, /, **keys):
     links = [[0, 1], [1, 2], [2, 3], [3, 4], [4, 0], [0, 2]]
     graph = {"kind": "links", "names": list("abcde"), "links": links, "weights": "metropolis"}
     algorithm = {"kind": kind, "feedback": "gradient", **keys}
-    problem = {"kind": "unlike-quadratics"}
+    problem = {"kind": "five-quadratics"}
     return hushnet.Scenario(rounds=rounds, graph=graph, problem=problem, algorithm=algorithm)

@@ -17,7 +17,6 @@ from hushnet.cli.commands.experiment_options import (
     named_settings_of,
     style_of,
 )
-from hushnet.protocol.config.ranges import Range
 from hushnet.protocol.errors import InputError
 
 _KEYWORDS = (
@@ -74,6 +73,8 @@ def main(arguments: argparse.Namespace) -> None:
 
 def _range_or_value(value: Any) -> Any:
     """LOW..HIGH is a range, which is logarithmic if both ends are positive."""
+    from hushnet.protocol.config.ranges import Range
+
     try:
         low, high = map(float, str(value).split(".."))
     except ValueError:
